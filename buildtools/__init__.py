@@ -1,0 +1,1 @@
+"""Build steps that setup.py and the test emulator share."""

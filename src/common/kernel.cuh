@@ -1,0 +1,33 @@
+// How kernels and device functions are declared.
+//
+// The emulator compiles the same sources with a host compiler and supplies its own form of
+// everything in the __CUDACC__ branch.
+#pragma once
+
+#include <stdint.h>
+
+#ifdef __CUDACC__
+
+#define GT_DEVICE __device__ __forceinline__
+
+// For long functions with several callers: one copy keeps the driver's compile time short.
+#define GT_OUTLINED __device__ __noinline__
+
+#define GT_UNROLL _Pragma("unroll")
+#define GT_NO_UNROLL _Pragma("unroll 1")
+
+// Every kernel takes one struct by value, named `p`. The trailing arguments are its launch bounds.
+#define GT_KERNEL(name, Params, ...)                        \
+  extern "C" __global__ void __launch_bounds__(__VA_ARGS__) \
+      name(const __grid_constant__ Params p)
+
+// The block's dynamic shared memory, aligned to 16 bytes.
+GT_DEVICE char* dynamic_shared() {
+  extern __shared__ __align__(16) char gt_dynamic_shared[];
+  return gt_dynamic_shared;
+}
+
+#endif
+
+constexpr int WARP_SIZE = 32;
+constexpr unsigned ALL_LANES = 0xffffffffu;
