@@ -1,0 +1,1 @@
+"""Layouts, dtypes, storage and the interface that every device implements."""

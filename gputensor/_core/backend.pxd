@@ -1,0 +1,70 @@
+cimport cython
+from libc.stdint cimport uint64_t
+
+from gputensor._core.dtypes cimport DType
+from gputensor._core.layout cimport View
+
+cdef enum:
+    MAX_INPUTS = 3
+
+
+cdef enum Reduction:
+    REDUCE_SUM
+    REDUCE_PROD
+    REDUCE_MAX
+    REDUCE_MIN
+    REDUCE_ANY
+    REDUCE_ALL
+    REDUCE_NORM
+    REDUCE_DOT
+    REDUCE_VARIANCE
+    REDUCE_STD
+    REDUCE_ARGMAX
+    REDUCE_ARGMIN
+
+
+cdef class Backend
+
+
+@cython.final
+@cython.no_gc
+cdef class Storage:
+    cdef char* data
+    cdef size_t nbytes
+    cdef Backend backend
+    cdef object owner  # what keeps memory alive that the backend did not allocate, or None
+    cdef bint shared  # another library has seen this memory
+    cdef uint64_t version  # counts in-place writes
+
+
+cdef Storage new_storage(Backend backend, char* data, size_t nbytes, object owner)
+
+
+cdef class Backend:
+    cdef readonly str name
+    cdef readonly bint is_host
+    cdef readonly int ordinal
+
+    cdef Storage allocate(self, size_t nbytes)
+    cdef Storage allocate_view(self, str operation, View* view)
+    cdef int release(self, char* data, size_t nbytes, bint owned, bint shared) except -1
+    cdef int upload(self, char* target, const char* host, size_t nbytes) except -1
+    cdef int download(self, char* host, const char* source, size_t nbytes) except -1
+    cdef int synchronize(self) except -1
+    cdef int hand_over(self, object stream) except -1
+
+    cdef int copy(self, const View* out, const View* source) except -1
+    cdef int map(
+        self, str operation, DType dtype, const View* out, const View** inputs, int count
+    ) except -1
+    cdef int reduce(
+        self,
+        Reduction kind,
+        const View* out,
+        const View* source,
+        const View* other,
+        uint64_t axes,
+        double divisor,
+    ) except -1
+    cdef int contract(self, const View* out, const View* a, const View* b) except -1
+    cdef object factoriser(self)

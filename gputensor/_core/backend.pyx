@@ -1,0 +1,106 @@
+"""Storage, and the primitives that a device must supply."""
+
+cimport cython
+
+from gputensor._core.layout cimport checked_nbytes, set_dense_strides
+
+
+@cython.final
+@cython.no_gc
+@cython.freelist(64)
+@cython.auto_pickle(False)
+cdef class Storage:
+    """One block of a device's memory, shared by all the tensors that view it."""
+
+    def __dealloc__(self):
+        if self.backend is not None:
+            self.backend.release(self.data, self.nbytes, self.owner is None, self.shared)
+
+
+cdef Storage new_storage(Backend backend, char* data, size_t nbytes, object owner):
+    cdef Storage storage = Storage.__new__(Storage)
+    storage.data = data
+    storage.nbytes = nbytes
+    storage.backend = backend
+    storage.owner = owner
+    return storage
+
+
+@cython.auto_pickle(False)
+cdef class Backend:
+    """One device.
+
+    The views that a primitive receives are checked, broadcast, not empty and on this device.
+    No input overlaps an output, except that a map's input may be the very same elements.
+    """
+
+    cdef Storage allocate(self, size_t nbytes):
+        raise NotImplementedError
+
+    cdef Storage allocate_view(self, str operation, View* view):
+        """Give memory and strides to a view that has its dtype, shape and invmapper."""
+        cdef Storage storage = self.allocate(checked_nbytes(operation, view))
+        set_dense_strides(view)
+        view.data = storage.data
+        view.storage = <void*>storage
+        return storage
+
+    cdef int release(self, char* data, size_t nbytes, bint owned, bint shared) except -1:
+        """Finish with a block, and take it back if it is `owned`, that is, from `allocate`."""
+        return 0
+
+    cdef int upload(self, char* target, const char* host, size_t nbytes) except -1:
+        """Copy from the host, whose memory is free for reuse on return."""
+        raise NotImplementedError
+
+    cdef int download(self, char* host, const char* source, size_t nbytes) except -1:
+        """Copy to the host once queued work is done, and raise any error that it found."""
+        raise NotImplementedError
+
+    cdef int synchronize(self) except -1:
+        """Wait for queued work, and raise any error that it found."""
+        return 0
+
+    cdef int hand_over(self, object stream) except -1:
+        """Make a DLPack consumer's stream wait for the work queued so far."""
+        return 0
+
+    cdef int copy(self, const View* out, const View* source) except -1:
+        """out[...] = source, cast as by astype. The source may be a constant."""
+        raise NotImplementedError
+
+    cdef int map(
+        self, str operation, DType dtype, const View* out, const View** inputs, int count
+    ) except -1:
+        """Apply the NumPy function named `operation` to inputs cast, losslessly, to `dtype`.
+
+        The result is cast to the dtype of `out`. Inputs may be constants.
+        """
+        raise NotImplementedError
+
+    cdef int reduce(
+        self,
+        Reduction kind,
+        const View* out,
+        const View* source,
+        const View* other,
+        uint64_t axes,
+        double divisor,
+    ) except -1:
+        """Reduce `source` over the axes whose bits are set, where `out` has extent 1.
+
+        REDUCE_DOT sums conj(source) * other. Sums and variances are divided by `divisor`.
+        REDUCE_ARGMAX and REDUCE_ARGMIN count through the reduced axes in C order.
+        """
+        raise NotImplementedError
+
+    cdef int contract(self, const View* out, const View* a, const View* b) except -1:
+        """Sum a * b over the axes where `out` has stride 0.
+
+        The three views have one shape, with stride 0 on the axes that an operand lacks.
+        """
+        raise NotImplementedError
+
+    cdef object factoriser(self):
+        """This device's matrix factorisations, as a `Factoriser`."""
+        raise NotImplementedError

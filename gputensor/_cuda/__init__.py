@@ -1,0 +1,1 @@
+"""The CUDA backend: the runtime on the driver API, and a planner per kernel family."""

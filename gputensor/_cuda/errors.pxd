@@ -1,0 +1,22 @@
+from libc.stdint cimport int64_t, uint32_t
+
+
+cdef extern from "common/error_word.h":
+    cdef struct ErrorWord:
+        uint32_t fault
+        int64_t value
+        int64_t limit
+
+    cdef struct ErrorSink:
+        ErrorWord* word
+        uint32_t fault
+
+
+# Number a kind of fault. Its message may use the kernel's {value} and {limit}.
+cdef uint32_t define_fault(type exception, str message) except 0
+
+# Let a kernel report `fault` to the calling thread. The device must be current.
+cdef int open_sink(ErrorSink* sink, uint32_t fault) except -1
+
+cdef bint fault_possible() except -1
+cdef int raise_reported_fault() except -1

@@ -1,0 +1,1 @@
+"""The front ends: they check arguments, broadcast, promote, allocate and call a backend."""
