@@ -6,10 +6,12 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import pytest
 from cuda.bindings import driver as cu
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
+from nvmath.bindings import cublas, cusolver, cusolverDn
 
 from tests import emulator
 
@@ -19,6 +21,14 @@ pytestmark = pytest.mark.skipif(
 
 KERNELS = Path(emulator.__file__).parent / "selftest"
 LANE = np.arange(64) % 32
+TYPE_CODES = {
+    "float32": 0,
+    "float64": 1,
+    "float16": 2,
+    "complex64": 4,
+    "complex128": 5,
+    "bfloat16": 14,
+}
 
 
 class DriverError(Exception):
@@ -207,3 +217,97 @@ def test_synchronising_invalidates_a_capture(capturing_stream):
         call(cu.cuStreamSynchronize, capturing_stream)
     with pytest.raises(DriverError, match="CAPTURE_INVALIDATED"):
         call(cu.cuStreamEndCapture, capturing_stream)
+
+
+def random_matrix(shape, dtype):
+    real, imaginary = np.random.default_rng(0).integers(-4, 5, (2, *shape))
+    return (real + 1j * imaginary if np.dtype(dtype).kind == "c" else real).astype(dtype)
+
+
+def address(array):
+    return array.ctypes.data
+
+
+def typed(array):
+    """The type, address and (for a matrix) leading dimension, as cuSOLVER takes them."""
+    return TYPE_CODES[array.dtype.name], address(array), *array.shape[: array.ndim - 1]
+
+
+def gemm_ex(handle, a, b, c, *, lda=None):
+    """c = a @ b^H"""
+    scalars = np.array([1, 0], np.promote_types(np.float32, c.dtype))
+    code = TYPE_CODES[c.dtype.name]
+    cublas.gemm_ex_64(
+        handle,
+        *(cublas.Operation.N, cublas.Operation.C, *c.shape, a.shape[1], address(scalars)),
+        *(address(a), code, lda or len(a), address(b), code, len(b), address(scalars[1:])),
+        *(address(c), code, len(c)),
+        cublas.ComputeType[f"COMPUTE_{8 * scalars.real.itemsize}F"],
+        cublas.GemmAlgo.DEFAULT,
+    )
+
+
+@pytest.fixture
+def blas(device):
+    handle = cublas.create()
+    yield handle
+    cublas.destroy(handle)
+
+
+@pytest.fixture
+def solve(device):
+    """Calls a generic cuSOLVER routine with the workspace that it asks for, and returns `info`."""
+    handle = cusolverDn.create()
+
+    def solve(name, *arguments):
+        sizes = getattr(cusolverDn, f"{name}_buffer_size")(handle, 0, *arguments)
+        on_device, on_host = device.upload(np.zeros(sizes[0], "u1")), np.zeros(sizes[1], "u1")
+        workspace = address(on_device), sizes[0], address(on_host), sizes[1]
+        info = device.upload(np.full(1, -1, np.int32))
+        getattr(cusolverDn, name)(handle, 0, *arguments, *workspace, address(info))
+        return info[0]
+
+    yield solve
+    cusolverDn.destroy(handle)
+
+
+@pytest.mark.parametrize("dtype", ["float16", ml_dtypes.bfloat16, "float32", "complex128"])
+def test_gemm_is_captured_and_replayed(device, blas, capturing_stream, dtype):
+    a, b = (device.upload(random_matrix(shape, dtype)) for shape in [(3, 4), (5, 4)])
+    c = device.upload(np.full((3, 5), np.nan, dtype))
+    cublas.set_stream(blas, int(capturing_stream))
+    gemm_ex(blas, a, b, c)
+    graph = call(cu.cuStreamEndCapture, capturing_stream)
+    assert np.isnan(c).all()
+    call(cu.cuGraphLaunch, call(cu.cuGraphInstantiate, graph, 0), 0)
+    assert_array_equal(c.astype(complex), a.astype(complex) @ b.astype(complex).conj().T)
+
+
+@pytest.mark.parametrize(("lda", "message"), [(2, "INVALID_VALUE"), (4, "EXECUTION_FAILED")])
+def test_gemm_checks_its_matrices(device, blas, lda, message):
+    a, b, c = (device.upload(np.ones((3, 3))) for _ in range(3))
+    with pytest.raises(cublas.cuBLASError, match=message):
+        gemm_ex(blas, a, b, c, lda=lda)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "complex128"])
+def test_gesvdp_returns_v(device, solve, dtype):
+    matrix = random_matrix((3, 5), dtype)
+    a, u, v = map(device.upload, [matrix, np.zeros((3, 3), dtype), np.zeros((5, 3), dtype)])
+    s = device.upload(np.zeros(3))
+    arguments = 1, 1, 3, 5, *typed(a), *typed(s), *typed(u), *typed(v), TYPE_CODES[dtype]
+    assert solve("xgesvdp", *arguments) == 0
+    assert_allclose(u * s @ v.conj().T, matrix, atol=1e-13)
+    with pytest.raises(cusolver.cuSOLVERError, match="INVALID_VALUE"):
+        solve("xgesvd", ord("S"), ord("S"), *arguments[2:])
+
+
+@pytest.mark.parametrize("info", [0, 2])
+def test_a_solver_can_be_spoiled_once(device, solve, info):
+    def eigenvalues():
+        a, w = device.upload(np.diag([2.0, 1.0])), device.upload(np.zeros(2))
+        return solve("xsyevd", 1, 0, 2, *typed(a), *typed(w), TYPE_CODES["float64"]), *w
+
+    emulator.spoil_next_solver("cusolverDnXsyevd", info=info)
+    assert_array_equal(eigenvalues(), [info, np.nan, np.nan])
+    assert_array_equal(eigenvalues(), [0, 1, 2])

@@ -18,7 +18,7 @@ Kernels must call `__nanosleep` when they poll, and have no mutable `__device__`
 PTX needs a host branch, for which `emulator::warp_gather` (shim/runtime.h) shares a warp's values.
 
 shim/ is the host form of the CUDA language, driver/ is libcuda (add a function with DRIVER_CALL),
-and blas/ and solver/ forward to SciPy's BLAS and LAPACK.
+and libraries/ forwards cuBLAS and cuSOLVER to SciPy, after checking every matrix's bounds.
 """
 
 import contextlib
@@ -30,10 +30,12 @@ from pathlib import Path
 
 from buildtools.kernel_modules import SOURCE_ROOT, kernel_modules
 from tests.emulator import build
+from tests.emulator.libraries import load as load_libraries
 
 DEVICE_COUNT = 2
 
 _driver = None
+_libraries = {}
 _source_roots = []
 
 
@@ -51,13 +53,9 @@ def _build_module(name, path, size):
         traceback.print_exc()
 
 
-def build_driver():
-    return build.library("libcuda.so.1", "driver", optimization="-O2")
-
-
 def _load_driver():
     # Global, since the kernel modules and the other stand-ins find its symbols that way.
-    driver = ctypes.CDLL(build_driver(), ctypes.RTLD_GLOBAL)
+    driver = ctypes.CDLL(build.library("libcuda.so.1", "driver", "-O2"), ctypes.RTLD_GLOBAL)
     for text in driver.emulator_calls, driver.emulator_launched, driver.emulator_last_error:
         text.restype = ctypes.c_char_p
     driver.emulator_live_bytes.restype = ctypes.c_size_t
@@ -78,6 +76,8 @@ def install(*, libraries=True, source_root=None, multiprocessors=None):
     if _driver is None:
         _driver = _load_driver()
         add_sources(default_source_root())
+    if libraries and not _libraries:
+        _libraries.update(load_libraries())
     if source_root is not None:
         add_sources(source_root)
     if multiprocessors is not None:
@@ -123,6 +123,14 @@ def last_error():
 def fail_next(name, status):
     """Make the next call of `name`, as `calls()` spells it, return `status`. Repeats queue up."""
     _driver.emulator_fail_next(name.encode(), int(status))
+
+
+def spoil_next_solver(name="", *, info=0):
+    """Make the next cuSOLVER factorisation return success, with NaN factors and this `info`.
+
+    A `name` such as "cusolverDnXgesvdp" waits for that routine. Repeats queue up.
+    """
+    _libraries["libcusolver.so.12"].emulator_spoil_next(name.encode(), info)
 
 
 def set_capacity(nbytes):

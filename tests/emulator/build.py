@@ -68,7 +68,7 @@ def _compile(target, arguments):
     return target
 
 
-def library(soname, folder=None, optimization="-O1"):
+def library(soname, folder=None, optimization="-O0"):
     """Build the sources in `folder` as one library, which is empty if there is no folder."""
     sources = sorted((HERE / folder).glob("*.cpp")) if folder else []
     headers = HERE.rglob("*.h") if folder else []

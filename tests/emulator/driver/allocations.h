@@ -11,7 +11,7 @@ __attribute__((visibility("default"))) void check_range(const void* address, siz
                                                         CUdevice device = ANY_DEVICE);
 
 bool is_allocated(const void* address);
-bool is_device_memory(const void* address);
+__attribute__((visibility("default"))) bool is_device_memory(const void* address);
 
 // Checks the red zones of the allocation that `address` points into, if there is one.
 void check_red_zones(const void* address);

@@ -35,6 +35,8 @@ const char* list(const Counts& counts) {
 
 }  // namespace
 
+std::mutex& the_lock = immortal<std::mutex>();
+
 void fail(int status, const char* format, ...) {
   char message[1024];
   va_list arguments;

@@ -40,7 +40,7 @@ T& immortal() {
 }
 
 // Never wait for Python's GIL while holding this: a caller that holds the GIL may be waiting here.
-inline std::mutex& the_lock = immortal<std::mutex>();
+__attribute__((visibility("default"))) extern std::mutex& the_lock;
 
 void count_launch(const std::string& name);
 void add_entry(const char* name, void* address);
