@@ -21,6 +21,9 @@ class BuildWithKernels(build_ext):
 
     def run(self) -> None:
         in_place = self.inplace or self.editable_mode
+        if self.editable_mode:
+            # setuptools would build in a temporary folder, and so compile everything each time.
+            self.build_lib = self.build_temp = "build/editable"
         build_ptx(PTX_FOLDER if in_place else self.build_lib / PTX_FOLDER)
         self.parallel = os.cpu_count()
         super().run()
@@ -31,7 +34,7 @@ modules = Extension(
     ["gputensor/**/*.pyx"],
     language="c++",
     include_dirs=["src", numpy.get_include(), str(toolkit_root() / "include")],
-    depends=[str(header) for header in Path("src/common").glob("*.h")],
+    depends=[str(header) for header in Path("src").rglob("*.h")],
     define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
     extra_compile_args=["-std=c++17", "-O2", "-g0", "-DNPY_TARGET_VERSION=NPY_2_0_API_VERSION"],
     extra_link_args=["-s"],

@@ -15,6 +15,7 @@ cdef enum Reduction:
     REDUCE_MIN
     REDUCE_ANY
     REDUCE_ALL
+    REDUCE_COUNT
     REDUCE_NORM
     REDUCE_DOT
     REDUCE_VARIANCE

@@ -2,13 +2,13 @@
 
 cimport cython
 
-from gputensor._core.layout cimport checked_nbytes, set_dense_strides
+from gputensor._core.dtypes cimport dtype_name
+from gputensor._core.layout cimport checked_nbytes, set_dense_strides, shape_of
 
 
 @cython.final
 @cython.no_gc
 @cython.freelist(64)
-@cython.auto_pickle(False)
 cdef class Storage:
     """One block of a device's memory, shared by all the tensors that view it."""
 
@@ -26,7 +26,6 @@ cdef Storage new_storage(Backend backend, char* data, size_t nbytes, object owne
     return storage
 
 
-@cython.auto_pickle(False)
 cdef class Backend:
     """One device.
 
@@ -34,12 +33,23 @@ cdef class Backend:
     No input overlaps an output, except that a map's input may be the very same elements.
     """
 
+    def wait(self):
+        """`synchronize`, for callers in Python."""
+        self.synchronize()
+
     cdef Storage allocate(self, size_t nbytes):
         raise NotImplementedError
 
     cdef Storage allocate_view(self, str operation, View* view):
         """Give memory and strides to a view that has its dtype, shape and invmapper."""
-        cdef Storage storage = self.allocate(checked_nbytes(operation, view))
+        cdef Storage storage
+        try:
+            storage = self.allocate(checked_nbytes(operation, view))
+        except MemoryError as error:
+            raise MemoryError(
+                f"{operation}: no room for a {dtype_name(view.dtype)} tensor of shape "
+                f"{shape_of(view)}: {error}"
+            ) from None
         set_dense_strides(view)
         view.data = storage.data
         view.storage = <void*>storage
@@ -97,7 +107,7 @@ cdef class Backend:
     cdef int contract(self, const View* out, const View* a, const View* b) except -1:
         """Sum a * b over the axes where `out` has stride 0.
 
-        The three views have one shape, with stride 0 on the axes that an operand lacks.
+        The three views have one dtype and shape, with stride 0 on the axes that an operand lacks.
         """
         raise NotImplementedError
 

@@ -1,3 +1,4 @@
+from cpython.object cimport PyObject
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
 from gputensor._core.dtypes cimport DType
@@ -15,6 +16,10 @@ cdef struct View:
     int64_t shape[MAX_RANK]
     int64_t strides[MAX_RANK]  # in elements, signed
     uint8_t invmapper[MAX_RANK]  # the logical axes, slowest in memory first
+
+
+cdef extern from "Python.h":
+    Py_ssize_t PyNumber_AsSsize_t(object value, PyObject* overflow_error) except? -1
 
 
 cdef tuple shape_of(const View* view)
@@ -42,6 +47,11 @@ cdef void diagonal_view(
 cdef void byte_range(const View* view, char** start, char** stop) noexcept
 cdef bint ranges_overlap(const View* first, const View* second) noexcept
 cdef bint same_elements(const View* first, const View* second) noexcept
+
+
+cdef inline Py_ssize_t saturated_index(object value) except? -1:
+    """Integers beyond 64 bits saturate, and so fail the range check that follows."""
+    return PyNumber_AsSsize_t(value, NULL)
 
 
 cdef inline int64_t size_of(const View* view) noexcept nogil:

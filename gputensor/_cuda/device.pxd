@@ -11,6 +11,8 @@ cdef class Device(Backend):
     cdef readonly int multiprocessors
     cdef readonly int compute_capability  # 90 for 9.0
     cdef readonly int max_shared_bytes  # for one block
+    cdef readonly size_t total_bytes
+    cdef readonly dict modules
     cdef void* context
     cdef void* pool
     cdef vector[void*] free_lists[SIZE_CLASSES]
@@ -25,3 +27,7 @@ cdef class Device(Backend):
     cdef void* stream(self) noexcept
 
     cdef int set_bytes(self, char* data, unsigned char value, size_t nbytes) except -1
+
+    cdef int attribute(self, int which) except? -1
+    cdef void* take_from_pool(self, size_t nbytes) except NULL
+    cdef int return_to_pool(self, void* data) except -1

@@ -15,8 +15,8 @@ cdef extern from "common/error_word.h":
 # Number a kind of fault. Its message may use the kernel's {value} and {limit}.
 cdef uint32_t define_fault(type exception, str message) except 0
 
-# Let a kernel report `fault` to the calling thread. The device must be current.
-cdef int open_sink(ErrorSink* sink, uint32_t fault) except -1
+# Let a kernel report `fault` to the calling thread, from a device's context.
+cdef int open_sink(ErrorSink* sink, uint32_t fault, void* context) except -1
 
-cdef bint fault_possible() except -1
+# Wait for any kernel of this thread that may report, and raise what it reported.
 cdef int raise_reported_fault() except -1

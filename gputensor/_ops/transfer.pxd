@@ -15,3 +15,4 @@ cdef object to_host(Tensor tensor)
 cdef object to_number(Tensor tensor)
 cdef Tensor move(Tensor tensor, Backend backend)
 cdef int set_constant(View* view, void* buffer, object number, DType dtype) except -1
+cdef int adopt_memory(Tensor tensor, Backend backend, object owner, bint readonly) except -1

@@ -1,0 +1,9 @@
+cdef int reduce(
+    Reduction kind,
+    const View* out,
+    const View* source,
+    const View* other,
+    uint64_t axes,
+    double divisor,
+) except -1:
+    raise NotImplementedError

@@ -1,0 +1,46 @@
+"""The Backend of a GPU: its runtime, with each primitive passed to that family's planner."""
+
+from libc.stdint cimport uint64_t
+
+from gputensor._core.backend cimport Reduction
+from gputensor._core.dtypes cimport DType
+from gputensor._core.layout cimport View
+from gputensor._cuda.contract cimport contract
+from gputensor._cuda.device cimport Device
+from gputensor._cuda.map cimport copy, map
+from gputensor._cuda.reduce cimport reduce
+
+
+cdef class CudaBackend(Device):
+    """One GPU."""
+
+    cdef object _factoriser
+
+    cdef int copy(self, const View* out, const View* source) except -1:
+        return copy(self, out, source)
+
+    cdef int map(
+        self, str operation, DType dtype, const View* out, const View** inputs, int count
+    ) except -1:
+        return map(self, operation, dtype, out, inputs, count)
+
+    cdef int reduce(
+        self,
+        Reduction kind,
+        const View* out,
+        const View* source,
+        const View* other,
+        uint64_t axes,
+        double divisor,
+    ) except -1:
+        return reduce(self, kind, out, source, other, axes, divisor)
+
+    cdef int contract(self, const View* out, const View* a, const View* b) except -1:
+        return contract(self, out, a, b)
+
+    cdef object factoriser(self):
+        if self._factoriser is None:
+            # Imported late, because nvmath's bindings are slow to load.
+            from gputensor._cuda.factoriser import CudaFactoriser
+            self._factoriser = CudaFactoriser(self)
+        return self._factoriser

@@ -1,0 +1,198 @@
+"""Plans and launches the elementwise kernels."""
+
+cimport cython
+from libc.stdint cimport int16_t, int32_t, int64_t, uint32_t, uint64_t
+from libc.string cimport memcpy
+
+from gputensor._core.dtypes cimport (
+    DT_BOOL,
+    DT_FLOAT32,
+    DT_INT32,
+    DT_INT64,
+    DT_UINT32,
+    DTYPE_COUNT,
+    dtype_name,
+    is_half,
+    is_signed,
+    itemsize,
+)
+from gputensor._cuda.errors cimport ErrorSink, define_fault, open_sink
+from gputensor._cuda.launch cimport Kernel, ceil_div
+from gputensor._cuda.planner cimport (
+    COMPACT_RANK,
+    MAX_OPERANDS,
+    Space,
+    plan_space,
+    space_size,
+    write_axes,
+)
+from gputensor._cuda.tuning cimport choice
+
+
+cdef extern from "map/operations.h":
+    const char* MAP_OPERATIONS
+
+
+cdef extern from "map/walk_params.h":
+    enum:
+        MAP_THREADS
+        MAP_VECTORS_PER_THREAD
+        MAP_ELEMENTS_PER_THREAD
+
+    cdef struct MapOperand:
+        char* data
+        DType dtype
+        int16_t itemsize
+        int16_t repeats
+        uint64_t constant[2]
+
+    ctypedef struct LargestMapParams:
+        uint64_t count
+        int32_t code
+        ErrorSink errors
+        MapOperand operand[4]
+        char axes
+
+
+cdef enum:
+    VECTOR_BYTES = 16
+    MAX_BLOCKS = 1 << 24
+
+    # Below this, one element for each thread still fits on the card at once.
+    SMALL_ELEMENTS = 1 << 17
+
+
+@cython.final
+cdef class _Module:
+    """The kernels of one list of operations, for one compute type."""
+
+    cdef Kernel small
+    cdef Kernel elements
+    cdef Kernel vectors
+    cdef int width
+
+    def __cinit__(self, str group, DType compute):
+        name = f"map/{group}-{dtype_name(compute)}"
+        self.small = Kernel(name, "map_small")
+        self.elements = Kernel(name, "map_elements")
+        self.vectors = Kernel(name, "map_vectors")
+        self.width = VECTOR_BYTES // itemsize(compute)
+
+
+cdef DType _compute_type(DType dtype) noexcept:
+    """Narrow dtypes are computed in a wider one, and wrapped or rounded as they are stored."""
+    if is_half(dtype):
+        return DT_FLOAT32
+    if itemsize(dtype) < 4:
+        return DT_INT32
+    return DT_INT64 if dtype == DT_UINT32 else dtype
+
+
+cdef dict _index_operations():
+    """For each operation, its code and its module for each dtype."""
+    operations = {}
+    for line in MAP_OPERATIONS.decode().splitlines():
+        group, *names = line.split()
+        modules = [_Module(group, _compute_type(<DType>dtype)) for dtype in range(<int>DTYPE_COUNT)]
+        for code, name in enumerate(names):
+            operations[name] = (code, modules)
+    return operations
+
+
+cdef dict _operations = _index_operations()
+cdef uint32_t NEGATIVE_POWER = define_fault(
+    ValueError, "power: integers cannot be raised to the negative power {value}"
+)
+
+
+cdef int copy(Device device, const View* out, const View* source) except -1:
+    return map(device, "cast", source.dtype, out, &source, 1)
+
+
+cdef int map(
+    Device device, str operation, DType dtype, const View* out, const View** inputs, int count
+) except -1:
+    cdef const View* views[MAX_OPERANDS]
+    cdef LargestMapParams params
+    cdef Space space
+    cdef int k
+    if dtype == DT_BOOL and operation == "invert":
+        operation = "logical_not"
+    cdef tuple entry = _operations[operation]
+    cdef _Module module = (<list>entry[1])[<int>dtype]
+    params.code = entry[0]
+    params.errors.word = NULL
+    if is_signed(dtype) and operation == "power":
+        open_sink(&params.errors, NEGATIVE_POWER, device.context)
+
+    views[0] = out
+    for k in range(count):
+        views[k + 1] = inputs[k]
+    plan_space(&space, views, count + 1)
+    for k in range(count + 1):
+        params.operand[k].dtype = views[k].dtype
+        params.operand[k].itemsize = itemsize(views[k].dtype)
+        if views[k].storage == NULL:
+            memcpy(params.operand[k].constant, views[k].data, itemsize(views[k].dtype))
+            space.data[k] = NULL
+
+    if space.rank <= COMPACT_RANK and space_size(&space) <= choice("map.small", SMALL_ELEMENTS):
+        return _launch(device, module.small, 1, &params, &space)
+    if choice("map.vectors", True) and _fits_vectors(&space, &params, module.width):
+        return _launch_vectors(device, module, &params, &space)
+    return _launch(device, module.elements, MAP_ELEMENTS_PER_THREAD, &params, &space)
+
+
+cdef bint _fits_vectors(const Space* space, const LargestMapParams* params, int width) noexcept:
+    cdef int64_t addresses
+    cdef int k, axis
+    if space.rank == 0 or space.axis[0].extent < width:
+        return False
+    if space.rank > 1 and space.axis[0].extent % width:
+        return False
+    for k in range(space.operands):
+        if space.axis[0].stride[k] == 0:
+            continue
+        if space.axis[0].stride[k] != params.operand[k].itemsize:
+            return False
+        addresses = <int64_t>space.data[k]
+        for axis in range(1, space.rank):
+            addresses |= space.axis[axis].stride[k]
+        if addresses % min(params.operand[k].itemsize * width, VECTOR_BYTES):
+            return False
+    return True
+
+
+cdef int _launch_vectors(
+    Device device, _Module module, LargestMapParams* params, Space* space
+) except -1:
+    """Walk the fastest axis by vectors, then any elements that are left at its end."""
+    cdef int64_t vectors = space.axis[0].extent // module.width
+    cdef int64_t left = space.axis[0].extent % module.width
+    cdef int k
+    space.axis[0].extent = vectors
+    for k in range(space.operands):
+        space.axis[0].stride[k] *= module.width
+    _launch(device, module.vectors, MAP_VECTORS_PER_THREAD, params, space)
+    if not left:
+        return 0
+    space.axis[0].extent = left
+    for k in range(space.operands):
+        space.data[k] += vectors * space.axis[0].stride[k]
+        space.axis[0].stride[k] //= module.width
+    return _launch(device, module.small, 1, params, space)
+
+
+cdef int _launch(
+    Device device, Kernel kernel, int items_per_thread, LargestMapParams* params, const Space* space
+) except -1:
+    cdef int k
+    params.count = space_size(space)
+    for k in range(space.operands):
+        params.operand[k].data = <char*>space.data[k]
+        params.operand[k].repeats = space.rank == 0 or space.axis[0].stride[k] == 0
+    write_axes(&params.axes, space)
+    cdef int64_t blocks = ceil_div(params.count, items_per_thread * MAP_THREADS)
+    return kernel.launch(
+        device, params, min(blocks, choice("map.blocks", MAX_BLOCKS)), MAP_THREADS
+    )

@@ -1,0 +1,302 @@
+"""The front end of every elementwise operation."""
+
+cimport cython
+
+from gputensor._core.backend cimport MAX_INPUTS, Backend
+from gputensor._core.dtypes cimport (
+    DT_BOOL,
+    DT_FLOAT32,
+    DT_UINT64,
+    OPERAND_TYPE_COUNT,
+    WEAK_COMPLEX,
+    WEAK_FLOAT,
+    WEAK_INT,
+    DType,
+    dtype_name,
+    is_complex,
+    is_inexact,
+    is_signed,
+    numpy_dtype,
+    parse_dtype,
+    promote,
+    resolve_with_numpy,
+)
+from gputensor._core.layout cimport (
+    View,
+    broadcast_shapes,
+    broadcast_view,
+    order_like,
+    same_shape,
+    shape_of,
+    size_of,
+)
+from gputensor._ops.copies cimport assign, cast, check_out, mark_written, unaliased
+from gputensor._ops.tape cimport emit
+from gputensor._ops.transfer cimport as_tensor, common_backend, set_constant
+from gputensor._tensor cimport allocate, blank_tensor, scalar_if_0d
+
+import inspect
+import math
+
+import numpy as np
+
+from gputensor._core.dtypes import can_cast
+
+cdef type _NumpyScalar = np.generic
+cdef tuple _OPERAND_TYPES = (float, int, complex, np.generic, np.ndarray, list, tuple)
+cdef frozenset _COMPARISONS = frozenset(
+    ["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"]
+)
+cdef dict _operations = {}
+
+
+@cython.final
+cdef class _Loop:
+    """The dtypes of an operation on operands of given types."""
+
+    cdef DType inputs
+    cdef DType result
+    cdef bint mixes_signs  # a comparison of uint64 with a signed dtype, which none holds both of
+
+
+@cython.final
+cdef class Operation:
+    """An elementwise function, called as ``f(*inputs, out=None, dtype=None)``.
+
+    Like NumPy's ufunc of the same name, it broadcasts its inputs, promotes their dtypes and keeps
+    their memory order. It never synchronises.
+    """
+
+    def __call__(self, *arguments, out=None, dtype=None):
+        if len(arguments) == self.nin + 1 and out is None:
+            arguments, out = arguments[:-1], arguments[-1]
+        if len(arguments) != self.nin:
+            raise TypeError(f"{self.name}: expected {self.nin} inputs, got {len(arguments)}")
+        if type(out) is tuple and len(out) == 1:
+            out = out[0]
+        if dtype is not None:
+            arguments = _inputs_for_result(self, arguments, parse_dtype(self.name, dtype))
+        return self.apply(arguments, out)
+
+    def __repr__(self):
+        return f"<gputensor.{self.name}>"
+
+    def __reduce__(self):
+        return self.name
+
+    cdef Tensor apply(self, tuple operands, object out):
+        cdef Backend backend = common_backend(self.name, operands)
+        cdef View constants[MAX_INPUTS]
+        cdef double buffers[MAX_INPUTS][2]
+        cdef View stretched[MAX_INPUTS]
+        cdef const View* views[MAX_INPUTS + 1]
+        cdef int types[MAX_INPUTS]
+        cdef int count = self.nin
+        cdef int k
+        operands = _classify(self.name, operands, backend, types)
+        cdef _Loop loop = _find_loop(self, types)
+        if loop.mixes_signs:
+            return _compare_mixed_signs(self, operands, backend, out)
+
+        cdef Tensor result = blank_tensor()
+        cdef bint direct = False
+        if out is not None:
+            check_out(self.name, out, backend, loop.result)
+            direct = _stores_directly(loop.result, (<Tensor>out)._view.dtype)
+        if direct:
+            operands = tuple([
+                unaliased(item, &(<Tensor>out)._view) if type(item) is Tensor else item
+                for item in operands
+            ])
+
+        for k in range(count):
+            item = operands[k]
+            if type(item) is Tensor:
+                views[k] = &(<Tensor>item)._view
+                continue
+            views[k] = &constants[k]
+            try:
+                set_constant(&constants[k], buffers[k], item, loop.inputs)
+            except OverflowError as error:
+                if self.name not in _COMPARISONS or is_inexact(loop.inputs):
+                    raise OverflowError(f"{self.name}: {error}") from None
+                # An integer outside the dtype's range compares as an infinity does.
+                beyond = math.inf if item > 0 else -math.inf
+                return self.apply((*operands[:k], beyond, *operands[k + 1:]), out)
+            if k == 1 and is_signed(loop.inputs) and self.name == "power" and item < 0:
+                raise ValueError(f"power: integers cannot be raised to the negative power {item}")
+
+        _set_result_shape(self.name, &result._view, views, count, out)
+        for k in range(count):
+            if not same_shape(views[k], &result._view):
+                broadcast_view(&stretched[k], views[k], &result._view)
+                views[k] = &stretched[k]
+        if direct:
+            result = out
+        else:
+            result._view.dtype = loop.result
+            order_like(&result._view, views, count)
+            allocate(self.name, backend, result)
+        if size_of(&result._view):
+            backend.map(self.name, loop.inputs, &result._view, views, count)
+
+        if direct:
+            mark_written(self.name, result, operands)
+            return result
+        emit("map", scalar_if_0d(result), self.name, operands)
+        if out is None:
+            return result
+        assign(self.name, out, result)
+        return out
+
+
+cdef tuple _classify(str operation, tuple operands, Backend backend, int* types):
+    """Find each operand's type. Numbers stay on the host; other host data becomes tensors."""
+    cdef int k
+    for k in range(len(operands)):
+        item = operands[k]
+        if type(item) is Tensor:
+            types[k] = (<Tensor>item)._view.dtype
+        elif type(item) is float:
+            types[k] = WEAK_FLOAT
+        elif type(item) is int:
+            types[k] = WEAK_INT
+        elif type(item) is complex:
+            types[k] = WEAK_COMPLEX
+        elif type(item) is bool:
+            types[k] = DT_BOOL
+        elif isinstance(item, _NumpyScalar):
+            types[k] = parse_dtype(operation, item.dtype)
+        else:
+            item = as_tensor(operation, item, backend)
+            operands = (*operands[:k], item, *operands[k + 1:])
+            types[k] = (<Tensor>item)._view.dtype
+    return operands
+
+
+cdef inline _Loop _find_loop(Operation operation, const int* types):
+    cdef int key = 0
+    cdef int k
+    for k in range(operation.nin):
+        key = key * OPERAND_TYPE_COUNT + types[k]
+    loop = operation.loops.get(key)
+    if loop is None:
+        loop = _resolve(operation, tuple([types[k] for k in range(operation.nin)]))
+        operation.loops[key] = loop
+    return <_Loop>loop
+
+
+cdef _Loop _resolve(Operation operation, tuple types):
+    cdef _Loop loop = _Loop()
+    # Dtypes come before the weak types, which must not be promoted with each other first.
+    promoted = sorted(types[1:] if operation.name == "where" else types)
+    loop.inputs = promote(promoted[0], promoted[0] if promoted[0] < WEAK_INT else promoted[-1])
+    for code in promoted[1:]:
+        loop.inputs = promote(loop.inputs, code)
+    loop.result = loop.inputs
+    if operation.ufunc is None:
+        return loop
+    try:
+        resolved = resolve_with_numpy(
+            lambda dtypes: operation.ufunc.resolve_dtypes((*dtypes, None)), types
+        )
+    except TypeError:
+        names = [
+            dtype_name(code) if code < WEAK_INT else ("int", "float", "complex")[code - WEAK_INT]
+            for code in types
+        ]
+        raise TypeError(f"{operation.name}: not defined for {' and '.join(names)}") from None
+    loop.result = resolved[-1]
+    # NumPy's loops for predicates take operands as they come, or narrowed to bool.
+    if loop.result != DT_BOOL:
+        loop.inputs = resolved[0]
+    loop.mixes_signs = (
+        operation.name in _COMPARISONS
+        and promoted[-1] == <int>DT_UINT64
+        and is_signed(promoted[0])
+    )
+    return loop
+
+
+cdef inline bint _stores_directly(DType result, DType target) noexcept:
+    """Whether a backend may write the target with no temporary: it only has to round."""
+    return result == target or (
+        result >= DT_FLOAT32
+        and is_inexact(target)
+        and target < result
+        and is_complex(target) == is_complex(result)
+    )
+
+
+cdef inline int _set_result_shape(
+    str operation, View* result, const View** views, int count, object out
+) except -1:
+    if out is None:
+        return broadcast_shapes(operation, result, views, count)
+    views[count] = &(<Tensor>out)._view
+    broadcast_shapes(operation, result, views, count + 1)
+    if not same_shape(result, views[count]):
+        raise ValueError(
+            f"{operation}: the target has shape {shape_of(views[count])}, but the result has "
+            f"{shape_of(result)}"
+        )
+    return 0
+
+
+cdef Tensor _compare_mixed_signs(Operation comparison, tuple operands, Backend backend, object out):
+    cdef Tensor left = as_tensor(comparison.name, operands[0], backend)
+    cdef Tensor right = as_tensor(comparison.name, operands[1], backend)
+    cdef bint left_signed = is_signed(left._view.dtype)
+    negative = operation("less").apply((left if left_signed else right, 0), None)
+    if_negative = comparison.ufunc(0, 1) if left_signed else comparison.ufunc(1, 0)
+    otherwise = comparison.apply((cast(left, DT_UINT64), cast(right, DT_UINT64)), None)
+    return operation("where").apply((negative, if_negative, otherwise), out)
+
+
+cdef tuple _inputs_for_result(Operation operation, tuple operands, DType dtype):
+    """The operands, cast as they must be for the result to have `dtype`."""
+    cdef Backend backend = common_backend(operation.name, operands)
+    cdef int types[MAX_INPUTS]
+    operands = _classify(operation.name, operands, backend, types)
+    if _find_loop(operation, types).result == dtype:
+        return operands
+    wanted = numpy_dtype(dtype)
+    inputs = []
+    for item in operands:
+        held = np.result_type(item, wanted) if type(item) in (int, float, complex) else None
+        item = as_tensor(operation.name, item if held is None else held.type(item), backend)
+        if not can_cast(item.dtype, wanted, "same_kind"):
+            raise TypeError(f"{operation.name}: a {item.dtype} input cannot be cast to {wanted}")
+        inputs.append(cast(item, dtype))
+    operands = _classify(operation.name, tuple(inputs), backend, types)
+    if _find_loop(operation, types).result != dtype:
+        raise TypeError(f"{operation.name}: cannot give a result of dtype {wanted}")
+    return operands
+
+
+cdef bint is_operand(object value) except -1:
+    """Whether an operator should handle `value`, rather than leave it to its own class."""
+    return type(value) is Tensor or isinstance(value, _OPERAND_TYPES)
+
+
+cpdef Operation operation(str name, str doc=None):
+    """The one Operation for NumPy's function `name`."""
+    cdef Operation found = _operations.get(name)
+    if found is None:
+        found = _operations[name] = Operation()
+        found.name = found.__name__ = name
+        found.__module__ = "gputensor"
+        found.loops = {}
+        function = getattr(np, name)
+        found.ufunc = function if isinstance(function, np.ufunc) else None
+        found.nin = MAX_INPUTS if found.ufunc is None else function.nin
+    if doc is not None:
+        found.__doc__ = doc
+        found.__signature__ = inspect.signature(_SIGNATURES[found.nin - 1])
+    return found
+
+
+cdef tuple _SIGNATURES = (
+    lambda x, /, out=None, *, dtype=None: None,
+    lambda x1, x2, /, out=None, *, dtype=None: None,
+)
