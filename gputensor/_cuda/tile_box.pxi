@@ -1,0 +1,199 @@
+# Chooses how much of each axis a tile holds, and the order of the tiles. Part of tiles.pyx.
+
+cdef enum:
+    SECTOR_BYTES = 32  # the least that moves between the caches and memory
+
+
+cdef struct AxisList:
+    int count
+    uint8_t at[MAX_RANK]
+
+
+cdef struct Box:
+    const Space* space
+    const int* sizes
+    AxisList order[MAX_OPERANDS]  # every axis, by the size of that operand's stride
+    int64_t extent[MAX_RANK]
+    int split[MAX_RANK]  # the axis's number among the splits, or -1
+
+
+cdef inline void append(AxisList* axes, int k) noexcept:
+    axes.at[axes.count] = k
+    axes.count += 1
+
+
+cdef void sort_by(AxisList* axes, const int64_t* keys) noexcept:
+    cdef int i, j, k
+    for i in range(1, axes.count):
+        k = axes.at[i]
+        j = i
+        while j and keys[axes.at[j - 1]] > keys[k]:
+            axes.at[j] = axes.at[j - 1]
+            j -= 1
+        axes.at[j] = k
+
+
+cdef inline int64_t stride_of(const Box* box, int operand, int k) noexcept:
+    return box.space.axis[k].stride[operand]
+
+
+cdef inline bint is_whole(const Box* box, int k) noexcept:
+    return box.extent[k] == box.space.axis[k].extent
+
+
+cdef inline int64_t tiles_along(const Box* box, int k) noexcept:
+    if box.extent[k] == 1:
+        return box.space.axis[k].extent
+    return 1 if is_whole(box, k) else ceil_div(box.space.axis[k].extent, box.extent[k])
+
+
+cdef inline bint continues_row(int operand, int64_t stride, int64_t row_bytes) noexcept:
+    """An input's row may have gaps, where reading them costs nothing."""
+    if operand == 0:
+        return stride == row_bytes
+    return llabs(stride) < row_bytes + SECTOR_BYTES
+
+
+cdef void order_axes(Box* box) noexcept:
+    cdef int64_t keys[MAX_RANK]
+    cdef int operand, k
+    for operand in range(box.space.operands):
+        box.order[operand].count = 0
+        for k in range(box.space.rank):
+            append(&box.order[operand], k)
+            keys[k] = llabs(stride_of(box, operand, k))
+        sort_by(&box.order[operand], keys)
+
+
+# How far one operand's row has grown.
+cdef struct Growth:
+    int position  # in the operand's order, of the first axis that the box does not hold whole
+    int64_t whole_bytes  # spanned by the axes before it
+    int64_t weight  # the operand with the least bytes * weight grows next
+    bint ended  # at a gap, so that further axes only add rows
+
+
+cdef int64_t growth_score(const Box* box, int operand, Growth* growth) noexcept:
+    """The row's weighted length, or 0 if the operand has no axis left to grow along."""
+    cdef int64_t stride, row_bytes
+    cdef int k
+    while growth.position < box.space.rank:
+        k = box.order[operand].at[growth.position]
+        stride = stride_of(box, operand, k)
+        growth.ended |= not continues_row(operand, stride, growth.whole_bytes)
+        row_bytes = growth.whole_bytes + (box.extent[k] - 1) * llabs(stride)
+        if stride and not is_whole(box, k):
+            return INT64_MAX if growth.ended else row_bytes * growth.weight
+        growth.whole_bytes = row_bytes
+        growth.position += 1
+    return 0
+
+
+cdef int64_t times_read(const Box* box, int operand) noexcept:
+    """How often broadcasting repeats each element, up to where it hardly costs a thing."""
+    cdef int64_t times = 1
+    cdef int k
+    for k in range(box.space.rank):
+        if stride_of(box, operand, k) == 0:
+            times = min(times * box.space.axis[k].extent, 64)
+    return times
+
+
+cdef void grow_box(Box* box, int64_t most_elements, int64_t input_weight) noexcept:
+    """Keep doubling the shortest row of any operand. The output's weight is 4."""
+    cdef Growth growth[MAX_OPERANDS]
+    cdef int64_t score, least, others, room, full, extent, volume = 1
+    cdef int operand, neediest, k
+    for k in range(box.space.rank):
+        box.extent[k] = 1
+    for operand in range(box.space.operands):
+        growth[operand].position = 0
+        growth[operand].whole_bytes = box.sizes[operand]
+        growth[operand].weight = input_weight * times_read(box, operand) if operand else 4
+        growth[operand].ended = False
+    while True:
+        neediest = -1
+        least = 0
+        for operand in range(box.space.operands):
+            score = growth_score(box, operand, &growth[operand])
+            if score and (neediest < 0 or score < least):
+                neediest = operand
+                least = score
+        if neediest < 0:
+            return
+        k = box.order[neediest].at[growth[neediest].position]
+        others = <uint32_t>volume // <uint32_t>box.extent[k]
+        room = <uint32_t>most_elements // <uint32_t>others
+        full = box.space.axis[k].extent
+        extent = full if full <= min(3 * box.extent[k], room) else min(2 * box.extent[k], room)
+        if extent == box.extent[k]:
+            growth[neediest].position = box.space.rank
+        box.extent[k] = extent
+        volume = others * extent
+
+
+cdef int even_out_splits(Box* box) noexcept:
+    """Cut split axes into like pieces, of whole sectors where that costs little; count them."""
+    cdef int64_t extent, granule, full, stride_bits
+    cdef int operand, k, splits = 0
+    for k in range(box.space.rank):
+        box.split[k] = -1
+        if box.extent[k] == 1 or is_whole(box, k):
+            continue
+        box.split[k] = splits
+        splits += 1
+        stride_bits = SECTOR_BYTES
+        for operand in range(box.space.operands):
+            stride_bits |= stride_of(box, operand, k)
+        granule = SECTOR_BYTES // lowest_bit(stride_bits)
+        extent = box.extent[k]
+        while extent % granule > extent // 4:
+            granule //= 2
+        extent -= extent % granule
+        full = box.space.axis[k].extent
+        box.extent[k] = round_up(ceil_div(full, ceil_div(full, extent)), granule)
+    return splits
+
+
+cdef bint write_grid(TileWalk* walk, const Box* box) except -1:
+    """Order the tiles so that those in flight together continue each other's rows.
+
+    Then a sector that two tiles share is still in the L2 cache when the second one comes.
+    """
+    cdef int64_t input_weight = choice("tiles.order_weight", ORDER_WEIGHT)
+    cdef int64_t reach[MAX_RANK]
+    cdef int64_t bytes_covered, tiles = 1
+    cdef AxisList axes
+    cdef Space grid
+    cdef int operand, i, k
+    axes.count = 0
+    for k in range(box.space.rank):
+        if is_whole(box, k):
+            continue
+        append(&axes, k)
+        reach[k] = 4 * stride_of(box, 0, k) * box.space.axis[k].extent
+        for operand in range(1, box.space.operands):
+            bytes_covered = llabs(stride_of(box, operand, k)) * box.space.axis[k].extent
+            if bytes_covered:
+                reach[k] = min(reach[k], bytes_covered * input_weight)
+    if axes.count > GRID_RANK:
+        return False
+    sort_by(&axes, reach)
+    grid.operands = 1 + TILE_INPUTS
+    grid.rank = axes.count
+    for i in range(axes.count):
+        k = axes.at[i]
+        grid.axis[i].extent = tiles_along(box, k)
+        for operand in range(grid.operands):
+            grid.axis[i].stride[operand] = (
+                stride_of(box, operand, k) * box.extent[k] if operand < box.space.operands else 0
+            )
+        if box.split[k] >= 0:
+            walk.split[box.split[k]].step = divisor_of(tiles)
+            walk.split[box.split[k]].count = divisor_of(grid.axis[i].extent)
+        tiles *= grid.axis[i].extent
+    if tiles >= INT32_MAX:
+        return False
+    walk.tile_count = tiles
+    write_axes(&walk.grid, &grid, GRID_RANK)
+    return True

@@ -1,0 +1,122 @@
+// How a kernel moves through operands that disagree in memory order or in alignment.
+//
+// A tile is a box that holds the fastest few axes of every operand. In each operand's memory it is
+// a set of rows: runs of neighbouring bytes, which may span several axes. A block copies each
+// input's rows to shared memory as aligned 16-byte words, then writes the output's rows as aligned
+// words too, gathering the elements of each from shared memory.
+//
+// An input's strides in shared memory equal its global ones modulo 16. So words are copied whole
+// however the rows are aligned, and an element's place is still linear in its indices.
+#pragma once
+
+#include "common/axes.h"
+
+constexpr int TILE_INPUTS = 3;
+constexpr int TILE_THREADS = 512;
+
+// A tile has at most 2^ROW_RANK rows in each operand.
+constexpr int ROW_RANK = 9;
+
+// Every axis of an output row but the slowest goes into a table, with at most this many entries.
+constexpr int MAX_PERIOD = 256;
+
+// Axes that a tile holds only part of. The last tile along each may be short.
+constexpr int MAX_SPLITS = 1 + TILE_INPUTS;
+
+constexpr int GRID_RANK = 24;
+
+// Places in shared memory are 16 bits wide, so that one instruction works on two.
+constexpr int MAX_STAGED_BYTES = 1 << 16;
+
+// The most places in an entry of a column table.
+constexpr int ENTRY_PLACES = 8;
+
+// A row, as the tables in shared memory hold it.
+struct alignas(16) TileRow {
+  int64_t offset;  // from the tile's first row
+  // The row's index along each split axis, in fields that each have a spare bit above them.
+  uint16_t position;
+  // Of an output row, its place in each input. Of an input row, the first is its own.
+  uint16_t place[TILE_INPUTS];
+};
+
+// One operand's part of one tile.
+struct alignas(16) TileCorner {
+  int64_t offset;  // from the first tile
+  uint16_t limit;  // the last row's position, with the spare bits set
+  uint16_t begin;  // the bytes of each row that exist
+  uint32_t end;
+};
+
+// What a short tile takes from each field of its corner.
+struct TileCut {
+  uint32_t limit;
+  uint32_t begin;
+  uint32_t end;
+};
+
+struct TileSplit {
+  Divisor step;   // tiles from one to the next along this axis
+  Divisor count;  // tiles along this axis
+};
+
+// How a tile lies in one operand's memory.
+struct TileSide {
+  char* data;  // the lowest byte of the first tile's first row
+  uint32_t row_count;
+  uint32_t row_bytes;
+  uint32_t limit;
+  uint32_t spare_bits;
+  uint32_t row_table;  // where in shared memory
+  TileCut cut[MAX_SPLITS];
+  Axes<3, ROW_RANK> rows;  // offset, position and, for an input, place
+};
+
+struct TileInput {
+  TileSide side;
+  Divisor row_words;  // the most 16-byte words that a row touches
+  uint32_t buffer;    // where in shared memory
+  uint32_t column_table;
+
+  // Three bits of a place, this far above the word's number, change the word's bank.
+  uint32_t swizzle_shift;
+  uint32_t swizzle_mask;
+
+  // An output element's place is that of its row plus that of its column.
+  // The origins keep both from being negative.
+  uint32_t row_origin;
+  uint32_t column_origin;
+  int32_t period_step;   // from one period of columns to the next
+  uint32_t consecutive;  // whether the columns are neighbours here too
+  Axes<1, ROW_RANK> output_rows;
+  Axes<1, ROW_RANK> output_columns;
+};
+
+// A kernel declares only as many inputs as it can take.
+struct TileWalk {
+  uint32_t tile_count;
+  uint32_t corner_table;
+  uint32_t input_count;
+  uint32_t split_count;
+  TileSplit split[MAX_SPLITS];
+  Axes<1 + TILE_INPUTS, GRID_RANK> grid;
+
+  TileSide output;
+  uint32_t element_shift;  // log2 of an output element's size
+  uint32_t ragged;         // whether a row may start or end inside a word
+  Divisor period;
+
+  // Threads take a strip of neighbouring words from every row, then the next strip.
+  Divisor strip_words;
+  Divisor output_row_count;
+  uint32_t word_slots;
+  uint32_t strip_alignment;  // in bytes, at least a word
+};
+
+template <int Inputs>
+struct TilePlan {
+  TileWalk walk;
+  TileInput input[Inputs];
+};
+
+using FullTilePlan = TilePlan<TILE_INPUTS>;
