@@ -21,7 +21,7 @@ cdef extern from "copy/strided.h":
         COPY_THREADS
         COPY_WORDS_PER_THREAD
 
-    cdef struct FullCopy:
+    ctypedef struct FullCopy:
         char* target
         const char* source
         uint64_t count

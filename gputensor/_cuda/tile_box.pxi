@@ -178,7 +178,8 @@ cdef bint write_grid(TileWalk* walk, const Box* box) except -1:
                 reach[k] = min(reach[k], bytes_covered * input_weight)
     if axes.count > GRID_RANK:
         return False
-    sort_by(&axes, reach)
+    if axes.count:
+        sort_by(&axes, reach)
     grid.operands = 1 + TILE_INPUTS
     grid.rank = axes.count
     for i in range(axes.count):

@@ -70,7 +70,7 @@ cdef extern from "tiles/plan.h":
         uint32_t word_slots
         uint32_t strip_alignment
 
-    cdef struct FullTilePlan:
+    ctypedef struct FullTilePlan:
         TileWalk walk
         TileInput input[TILE_INPUTS]
 
