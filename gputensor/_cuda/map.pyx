@@ -16,6 +16,7 @@ from gputensor._core.dtypes cimport (
     is_signed,
     itemsize,
 )
+from gputensor._cuda.copy cimport copy_elements
 from gputensor._cuda.errors cimport ErrorSink, define_fault, open_sink
 from gputensor._cuda.launch cimport Kernel, ceil_div
 from gputensor._cuda.planner cimport (
@@ -106,6 +107,8 @@ cdef uint32_t NEGATIVE_POWER = define_fault(
 
 
 cdef int copy(Device device, const View* out, const View* source) except -1:
+    if out.dtype == source.dtype and source.storage != NULL:
+        return copy_elements(device, out, source)
     return map(device, "cast", source.dtype, out, &source, 1)
 
 
