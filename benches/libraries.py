@@ -1,5 +1,6 @@
 """Thin adapters that let one NumPy-spelled call run on gputensor and on each peer."""
 
+import functools
 import os
 from collections.abc import Callable, Sequence
 from types import ModuleType
@@ -118,6 +119,7 @@ class Torch(Library):
         # PyTorch itself takes `axis` and `keepdims` for `dim` and `keepdim`.
         self.xp = _namespace(
             torch,
+            asarray=functools.partial(torch.asarray, device=device),
             astype=astype,
             conj=torch.conj_physical,
             contiguous=torch.Tensor.contiguous,
