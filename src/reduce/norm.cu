@@ -1,0 +1,6 @@
+// 2-norms.
+// for GT_TYPE in float16 bfloat16 float32 float64 complex64 complex128
+#include "reduce/kernels.cuh"
+#include "reduce/moments.cuh"
+
+GT_REDUCE_KERNELS(Norm<GT_TYPE>)

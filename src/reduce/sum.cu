@@ -1,0 +1,6 @@
+// Sums and means.
+// for GT_TYPE in uint8 uint16 uint32 uint64 float16 bfloat16 float32 float64 complex64 complex128
+#include "reduce/kernels.cuh"
+#include "reduce/sums.cuh"
+
+GT_REDUCE_KERNELS(Sum<GT_TYPE>)
