@@ -5,6 +5,7 @@ import numpy as np
 
 import gputensor as gt
 from gputensor._ops import reductions
+from tests.grid import assert_same, is_inexact, random_array, widen
 
 OPERATIONS = [
     *("sum", "prod", "mean", "var", "std", "norm"),
@@ -13,37 +14,21 @@ OPERATIONS = [
 ROUNDED = OPERATIONS[:6]
 
 
-def is_exact(dtype):
-    return np.dtype(dtype).kind in "biu"
-
-
-def widened(array):
-    if array.dtype.kind == "c":
-        return array.astype(np.clongdouble)
-    return (array if is_exact(array.dtype) else array.astype(np.float64)).astype(np.longdouble)
-
-
-def values(operation, shape, dtype):
+def values(operation, shape, dtype, seed=0):
     """Data on which a dropped or repeated element changes the result of `operation`."""
-    rng, dtype = np.random.default_rng(0), np.dtype(dtype)
-    if dtype.kind == "b":
-        array = rng.random(shape) < 0.5
-    elif is_exact(dtype):
-        limits = np.iinfo(dtype)
-        array = rng.integers(limits.min, limits.max, shape, dtype, endpoint=True)
-        array = array | 1 if operation == "prod" else array
-    else:
-        real, imag = rng.standard_normal((2, *shape))
-        if operation == "prod":
-            real, imag = np.sign(real) * np.exp(real / 16), imag / 64
-        elif operation in ("argmax", "argmin"):  # for ties
-            real, imag = np.round(real), np.round(imag)
-        array = real + 1j * imag if dtype.kind == "c" else real
+    array = random_array(shape, dtype, seed)
+    if operation == "prod" and array.dtype.kind in "iu":
+        array = array | 1
+    elif operation == "prod" and is_inexact(dtype):
+        normal = array.astype(complex if array.dtype.kind == "c" else float)
+        array = np.sign(normal.real) * np.exp(normal / 16)
+    elif operation in ("argmax", "argmin") and is_inexact(dtype):  # for ties
+        array = np.round(array)
     array = np.array(array, dtype)
     if operation in ("any", "all", "count_nonzero"):
         zeros = {"any": 0.98, "all": 0.02, "count_nonzero": 0.5}[operation]
         array[array == 0] = 1
-        array[rng.random(shape) < zeros] = -0.0
+        array[np.random.default_rng(seed).random(shape) < zeros] = -0.0
     return array
 
 
@@ -51,19 +36,14 @@ def real_dtype(dtype):
     return np.empty(0, dtype).real.dtype
 
 
-def assert_close(tensor, expected, dtype, scale):
+def assert_near(tensor, expected, dtype, scale):
     """Within a few roundings of `scale`, which is the size of the terms that were added."""
     assert (tensor.shape, tensor.dtype) == (np.shape(expected), dtype)
     limits = ml_dtypes.finfo(dtype)
     roundings = 1 if limits.bits == 16 else 16
-    error = np.abs(widened(tensor.numpy()) - expected)
+    error = np.abs(widen(tensor.numpy()) - expected)
     bound = roundings * float(limits.eps) * scale + float(limits.smallest_subnormal)
     assert np.all(error <= bound), f"off by up to {np.max(error / bound):.3g} times the bound"
-
-
-def assert_same(tensor, expected):
-    assert (tensor.shape, tensor.dtype) == (expected.shape, expected.dtype)
-    np.testing.assert_array_equal(widened(tensor.numpy()), widened(np.asarray(expected)))
 
 
 def assert_reduces(operation, tensor, array, axis, keepdims=False):
@@ -72,7 +52,7 @@ def assert_reduces(operation, tensor, array, axis, keepdims=False):
         axis = axis[0] if len(axis) == 1 else None
     result = getattr(reductions, operation)(tensor, axis=axis, keepdims=keepdims)
     assert result.device == tensor.device
-    if operation not in ROUNDED or (is_exact(array.dtype) and operation in ("sum", "prod")):
+    if operation not in ROUNDED or (not is_inexact(array.dtype) and operation in ("sum", "prod")):
         assert_same(result, getattr(np, operation)(array, axis=axis, keepdims=keepdims))
         return
 
@@ -81,22 +61,22 @@ def assert_reduces(operation, tensor, array, axis, keepdims=False):
             return np.sqrt(oracle("sum", np.abs(wide) ** 2))
         return getattr(np, name)(wide, axis=axis, keepdims=keepdims)
 
-    wide = widened(array)
+    wide = widen(array) if is_inexact(array.dtype) else array.astype(np.longdouble)
     expected = oracle(operation, wide)
-    dtype = np.dtype(np.float64) if is_exact(array.dtype) else array.dtype
+    dtype = array.dtype if is_inexact(array.dtype) else np.dtype(np.float64)
     if operation in ("sum", "mean"):
-        assert_close(result, expected, dtype, oracle(operation, np.abs(wide)))
+        assert_near(result, expected, dtype, oracle(operation, np.abs(wide)))
     elif operation == "prod":  # errors add up along a product however it is ordered
         roundings = 1 if dtype.itemsize == 2 else np.sqrt(array.size / max(1, expected.size))
-        assert_close(result, expected, dtype, np.abs(expected) * roundings)
+        assert_near(result, expected, dtype, np.abs(expected) * roundings)
     else:
-        assert_close(result, expected, real_dtype(dtype), 4 * expected)
+        assert_near(result, expected, real_dtype(dtype), 4 * expected)
 
 
 def assert_vdot(x, y, a, b):
     dtype = gt.promote_types(a.dtype, b.dtype)
-    if is_exact(dtype):
+    if not is_inexact(dtype):
         assert_same(gt.vdot(x, y), np.vdot(a, b))
     else:
-        a, b = widened(a), widened(b)
-        assert_close(gt.vdot(x, y), np.vdot(a, b), dtype, np.vdot(np.abs(a), np.abs(b)))
+        a, b = widen(a), widen(b)
+        assert_near(gt.vdot(x, y), np.vdot(a, b), dtype, np.vdot(np.abs(a), np.abs(b)))

@@ -1,5 +1,6 @@
 """What reductions mean, on both devices."""
 
+import functools
 import itertools
 
 import numpy as np
@@ -8,22 +9,33 @@ from numpy.exceptions import AxisError
 
 import gputensor as gt
 from gputensor._ops.reductions import norm
-from tests.grid import DTYPES
+from tests.grid import COMPLEX, DTYPES, FLOATS, LAYOUTS, SHAPES, assert_same, make, pairwise, widen
 from tests.reduction_oracle import (
     OPERATIONS,
-    assert_close,
+    assert_near,
     assert_reduces,
-    assert_same,
     assert_vdot,
-    is_exact,
     values,
-    widened,
 )
 
-FLOATS = [dtype for dtype in DTYPES if not is_exact(dtype)]
 SUBSETS = [axes for count in range(5) for axes in itertools.combinations(range(4), count)]
 
-#GRID
+GRID = pairwise(DTYPES, LAYOUTS, [shape for shape in SHAPES if shape and 0 not in shape], range(4))
+
+
+@pytest.mark.parametrize("operation", OPERATIONS)
+def test_grid(device, operation):
+    for dtype, layout, shape, k in GRID:
+        tensor, array = make(shape, dtype, layout, device, 0, functools.partial(values, operation))
+        axis = [None, 0, -1, len(shape) // 2][k]
+        assert_reduces(operation, tensor, array, axis, keepdims=k == 2)
+
+
+def test_vdot_grid(device):
+    for dtype, first, second, shape in pairwise(DTYPES, LAYOUTS, LAYOUTS, SHAPES):
+        x, a = make(shape, dtype, first, device)
+        y, b = make(shape, dtype, second, device, seed=1)
+        assert_vdot(x, y, a, b)
 
 
 @pytest.mark.parametrize("operation", ["sum", "var", "max", "argmin", "count_nonzero"])
@@ -63,8 +75,8 @@ def test_floats_are_truncated_before_an_integer_sum(device):
 def test_a_wider_dtype_gives_a_more_precise_result(device, operation, source):
     array = values(operation, (500,), source) ** 3
     result = getattr(gt, operation)(gt.asarray(array, device=device), dtype="float64")
-    expected = getattr(np, operation)(widened(array))
-    assert_close(result, expected, np.float64, 10 * abs(expected))
+    expected = getattr(np, operation)(widen(array))
+    assert_near(result, expected, np.float64, 10 * abs(expected))
 
 
 def test_a_full_reduction_is_a_scalar(device):
@@ -107,14 +119,11 @@ def test_degrees_of_freedom_and_a_given_mean(device, operation, options):
     array = values("var", (4, 9), "complex128")
     expected = getattr(np, operation)(array, 1, **options)
     result = getattr(gt, operation)(gt.asarray(array, device=device), 1, **options)
-    assert_close(result, expected, np.float64, expected)
+    assert_near(result, expected, np.float64, expected)
 
 
-@pytest.mark.parametrize(
-    ("first", "second"),
-    [*zip(DTYPES, DTYPES, strict=True), *zip(DTYPES, DTYPES[::-1], strict=True)],
-)
-def test_vdot_dtypes(device, first, second):
+@pytest.mark.parametrize(("first", "second"), list(zip(DTYPES, DTYPES[::-1], strict=True)))
+def test_vdot_of_mixed_dtypes(device, first, second):
     a, b = (values("argmax", (2, 30), dtype) for dtype in (first, second))
     a, b = (array % 5 if array.dtype.kind in "iu" else array for array in (a[0], b[1]))
     assert_vdot(gt.asarray(a, device=device), gt.asarray(b, device=device), a, b)
@@ -167,7 +176,7 @@ def test_no_degrees_of_freedom(device):
     assert_same(result, np.array([np.inf, np.nan]))
 
 
-@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("dtype", FLOATS + COMPLEX)
 def test_nan_infinity_and_signed_zero(device, dtype):
     nan, inf = np.nan, np.inf
     rows = [[1, nan, 3, nan], [-inf] * 4, [inf] * 4, [-0.0, 0.0, -0.0, 0.0], [nan, inf, -inf, 0]]
@@ -177,8 +186,8 @@ def test_nan_infinity_and_signed_zero(device, dtype):
     assert gt.count_nonzero(tensor, 1).tolist() == [4, 4, 4, 0, 3]
     for extremum in (tensor.max(1), tensor.min(1)):
         assert_same(extremum, np.array([nan, -inf, inf, 0, nan]).astype(dtype))
-    np.testing.assert_array_equal(widened(norm(tensor, 1).numpy()), [nan, inf, inf, 0, nan])
-    np.testing.assert_array_equal(widened(tensor.var(1).numpy()), [nan, nan, nan, 0, nan])
+    np.testing.assert_array_equal(widen(norm(tensor, 1).numpy()), [nan, inf, inf, 0, nan])
+    np.testing.assert_array_equal(widen(tensor.var(1).numpy()), [nan, nan, nan, 0, nan])
 
 
 @pytest.mark.parametrize("dtype", ["bool", "int8", "float32", "float64"])

@@ -5,8 +5,9 @@ import pytest
 
 import gputensor as gt
 from gputensor._cuda.tuning import forced
-from tests.reduction_oracle import OPERATIONS, assert_reduces, assert_vdot, values
+from tests import emulator
 from tests.grid import DTYPES
+from tests.reduction_oracle import OPERATIONS, assert_reduces, assert_vdot, values
 
 STRIDED, ROWS, COLUMNS, BRIEF = range(4)
 
@@ -73,7 +74,10 @@ def test_plans_for_random_shapes(gpu, resident):
         rank = rng.integers(1, 6)
         shape = np.maximum(1, np.round(20_000 ** rng.dirichlet(np.ones(rank)))).astype(int)
         axes = tuple(rng.permutation(rank)[: rng.integers(1, rank + 1)].tolist())
-        operation, dtype = rng.choice(["sum", "argmax", "std"]), rng.choice(["u1", "f2", "f4", "f8"])
+        operation, dtype = (
+            rng.choice(["sum", "argmax", "std"]),
+            rng.choice(["u1", "f2", "f4", "f8"]),
+        )
         array, order = values(operation, shape, dtype), rng.permutation(rank).tolist()
         tensor = gt.asarray(array, device=gpu).permute(order)
         with forced({"reduce.resident": resident}):
@@ -97,3 +101,17 @@ def test_split_reductions_repeat_their_bits(gpu):
     with forced({"reduce.splits": 7}):
         results = {gt.sum(tensor, 0).numpy().tobytes() for _ in range(6)}
     assert len(results) == 1
+
+
+@pytest.mark.emulator
+@pytest.mark.parametrize(
+    ("variant", "name"),
+    [(STRIDED, "strided"), (ROWS, "rows"), (COLUMNS, "columns"), (BRIEF, "brief")],
+)
+def test_the_forced_kernel_is_the_only_launch(gpu, variant, name):
+    for shape, axis in PROBLEMS[variant]:
+        tensor = gt.ones(shape, "float16", device=gpu)
+        before = emulator.launched()
+        with forced({"reduce.variant": variant, "reduce.splits": 3}):
+            tensor.sum(axis)
+        assert emulator.launched() - before == {f"reduce/sum-float16:{name}": 1}

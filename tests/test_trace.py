@@ -8,17 +8,17 @@ from numpy.exceptions import AxisError
 
 import gputensor as gt
 from tests import emulator
-from tests.grid import DTYPES
-from tests.reduction_oracle import assert_close, assert_same, is_exact, values, widened
+from tests.grid import DTYPES, assert_same, is_inexact, widen
+from tests.reduction_oracle import assert_near, values
 
 
 def assert_traces(tensor, array, *arguments):
     result = gt.trace(tensor, *arguments)
-    if is_exact(array.dtype):
+    if not is_inexact(array.dtype):
         assert_same(result, np.trace(array, *arguments))
     else:
-        diagonal = widened(np.diagonal(array, *arguments))
-        assert_close(result, diagonal.sum(-1), array.dtype, np.abs(diagonal).sum(-1))
+        diagonal = widen(np.diagonal(array, *arguments))
+        assert_near(result, diagonal.sum(-1), array.dtype, np.abs(diagonal).sum(-1))
 
 
 @pytest.mark.parametrize("length", [0, 1, 31, 32, 33, 64, 255, 256, 257, 1024])
@@ -93,10 +93,9 @@ def test_bad_arguments(device, shape, arguments, error, message):
         gt.trace(gt.ones(shape, device=device), *arguments)
 
 
+@pytest.mark.emulator
 @pytest.mark.parametrize("shape", [(8, 5, 8), (3000, 1, 3000)])
 def test_one_launch_and_no_scratch(gpu, shape):
-    if not emulator.is_installed():
-        pytest.skip("only the emulator counts driver calls")
     tensor = gt.empty(shape, "int8", device=gpu).permute((2, 0, 1))
     gt.trace(tensor)
     before = emulator.calls()

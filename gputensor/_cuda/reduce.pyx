@@ -1,6 +1,5 @@
 """Plans reductions. src/reduce/params.h explains teams, tiles and runs."""
 
-cimport cython
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.stdlib cimport llabs
 
