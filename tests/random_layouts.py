@@ -76,3 +76,10 @@ def random_operand(rng, shape, dtype, *, is_target=False):
 
     on_device = gt.asarray(stored)
     return Operand(view(gt, on_device), view(np, stored), on_device, stored)
+
+
+def long_steps(count, period):
+    """arange(count) % period as bytes, made on the device. An odd period shows a wrapped index."""
+    whole = gt.empty((-(-count // period), period), "uint8")
+    whole[...] = gt.asarray(np.arange(period, dtype=np.uint8))
+    return whole.reshape(-1)[:count]

@@ -11,7 +11,7 @@ from buildtools.kernel_modules import SOURCE_ROOT
 from gputensor._cuda.tuning import forced
 from tests import emulator
 from tests.grid import assert_same, random_array
-from tests.random_layouts import random_operand, random_shape, random_tile_choices
+from tests.random_layouts import long_steps, random_operand, random_shape, random_tile_choices
 
 # One dtype of each size.
 DTYPES = ["uint8", "int16", "float32", "int64", "complex128"]
@@ -111,41 +111,25 @@ def test_cuda_permute_goes_wrong_without_its_barrier(run_program, tmp_path):
     assert mutant.stdout == "False\n" or "emulator: cuLaunchKernelEx: copy/tiled" in mutant.stderr
 
 
-def _pattern(rows, columns):
-    """Bytes that differ between neighbours, and between indices 2^31 apart, in either direction."""
-    return _steps(rows, 251)[:, None] * 3 + _steps(columns, 241)
-
-
-def _steps(count, period):
-    whole = gt.empty((-(-count // period), period), "uint8")
-    whole[...] = gt.arange(period, dtype="uint8")
-    return whole.reshape(-1)[:count]
-
-
-def assert_equal_on_device(first, second):
-    assert not (first != second).any()
-
-
 @pytest.mark.real_gpu
 @pytest.mark.parametrize("tiled", [False, True])
 @pytest.mark.parametrize("shape", [(70_001, 65_003), (2, 2**31 + 11), (2**31 + 11, 2)])
 def test_cuda_transposes_beyond_32_bits(gpu, shape, tiled):
     rows, columns = shape
-    source = _pattern(rows, columns)
+    down, across = long_steps(rows, 251) * 3, long_steps(columns, 241)
+    source = down[:, None] + across
     with forced({"copy.tiled": tiled}):
         result = source.T.contiguous()
-    assert_equal_on_device(result, _steps(columns, 241)[:, None] + _steps(rows, 251) * 3)
+    assert not (result != across[:, None] + down).any()
     last = (rows - 1) % 251 * 3 + (columns - 1) % 241
     assert result[-1, -1].item() == last % 256
 
 
 @pytest.mark.parametrize("tiled", [False, True])
-def test_cuda_few_elements_with_offsets_beyond_32_bits(gpu, tiled, request):
-    if emulator.is_installed():
-        previous = emulator.set_capacity(16 << 30)
-        request.addfinalizer(lambda: emulator.set_capacity(previous))
-    values = random_array((5, 70), "int8")
+def test_cuda_few_elements_with_wide_offsets(gpu, tiled):
+    rows = 3 if emulator.is_installed() else 9  # The emulator has 4 GiB.
+    values = random_array((rows, 70), "int8")
     with forced({"memory.checked": False, "copy.tiled": tiled}):
-        spread = gt.empty((5, (1 << 30) + 1), "int8")[:, 3:73]
+        spread = gt.empty((rows, (1 << 30) + 1), "int8")[:, 3:73]
         spread[...] = gt.asarray(values.T.copy()).T
         assert_same(spread.T.contiguous(), values.T)

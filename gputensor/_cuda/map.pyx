@@ -6,13 +6,17 @@ from libc.string cimport memcpy
 
 from gputensor._core.dtypes cimport (
     DT_BOOL,
+    DT_FLOAT16,
     DT_FLOAT32,
+    DT_FLOAT64,
+    DT_INT16,
     DT_INT32,
     DT_INT64,
     DT_UINT32,
     DTYPE_COUNT,
     dtype_name,
     is_half,
+    is_inexact,
     is_signed,
     itemsize,
 )
@@ -27,6 +31,7 @@ from gputensor._cuda.planner cimport (
     space_size,
     write_axes,
 )
+from gputensor._cuda.tiles cimport FullTilePlan, TileLaunch, plan_tiles
 from gputensor._cuda.tuning cimport choice
 
 
@@ -37,8 +42,7 @@ cdef extern from "map/operations.h":
 cdef extern from "map/walk_params.h":
     enum:
         MAP_THREADS
-        MAP_VECTORS_PER_THREAD
-        MAP_ELEMENTS_PER_THREAD
+        MAP_ITEMS_PER_THREAD
 
     cdef struct MapOperand:
         char* data
@@ -47,12 +51,19 @@ cdef extern from "map/walk_params.h":
         int16_t repeats
         uint64_t constant[2]
 
-    ctypedef struct LargestMapParams:
-        uint64_t count
+    cdef struct MapCall:
         int32_t code
         ErrorSink errors
         MapOperand operand[4]
+
+    ctypedef struct LargestMapParams:
+        MapCall call
+        uint64_t count
         char axes
+
+    ctypedef struct LargestMapTileParams:
+        MapCall call
+        FullTilePlan tiles
 
 
 cdef enum:
@@ -62,6 +73,9 @@ cdef enum:
     # Below this, one element for each thread still fits on the card at once.
     SMALL_ELEMENTS = 1 << 17
 
+    LEAST_TILED_ELEMENTS = 1 << 17
+    LONG_ROW_VECTORS = 16
+
 
 @cython.final
 cdef class _Module:
@@ -70,14 +84,21 @@ cdef class _Module:
     cdef Kernel small
     cdef Kernel elements
     cdef Kernel vectors
-    cdef int width
+    cdef Kernel tiles
+    cdef int width  # of a vector, in elements
+    cdef _Module narrow  # for operands that all have one or two bytes, or None
 
     def __cinit__(self, str group, DType compute):
         name = f"map/{group}-{dtype_name(compute)}"
         self.small = Kernel(name, "map_small")
-        self.elements = Kernel(name, "map_elements")
         self.vectors = Kernel(name, "map_vectors")
+        self.tiles = Kernel(name, "map_tiles")
         self.width = VECTOR_BYTES // itemsize(compute)
+        self.elements = Kernel(name, "map_elements") if self.width > 1 else self.vectors
+        if compute == DT_INT32:
+            self.narrow = _Module(group, DT_INT16)
+        elif compute == DT_FLOAT32:
+            self.narrow = _Module(group, DT_FLOAT16)
 
 
 cdef DType _compute_type(DType dtype) noexcept:
@@ -109,7 +130,11 @@ cdef uint32_t NEGATIVE_POWER = define_fault(
 cdef int copy(Device device, const View* out, const View* source) except -1:
     if out.dtype == source.dtype and source.storage != NULL:
         return copy_elements(device, out, source)
-    return map(device, "cast", source.dtype, out, &source, 1)
+    # A thread stores one vector at most, so the compute type is as wide as the output.
+    cdef DType dtype = source.dtype
+    if itemsize(out.dtype) > itemsize(_compute_type(dtype)):
+        dtype = DT_FLOAT64 if is_inexact(dtype) and not is_inexact(out.dtype) else out.dtype
+    return map(device, "cast", dtype, out, &source, 1)
 
 
 cdef int map(
@@ -118,32 +143,40 @@ cdef int map(
     cdef const View* views[MAX_OPERANDS]
     cdef LargestMapParams params
     cdef Space space
-    cdef int k
+    cdef int k, widest = 1
     if dtype == DT_BOOL and operation == "invert":
         operation = "logical_not"
     cdef tuple entry = _operations[operation]
     cdef _Module module = (<list>entry[1])[<int>dtype]
-    params.code = entry[0]
-    params.errors.word = NULL
+    params.call.code = entry[0]
+    params.call.errors.word = NULL
     if is_signed(dtype) and operation == "power":
-        open_sink(&params.errors, NEGATIVE_POWER, device.context)
+        open_sink(&params.call.errors, NEGATIVE_POWER, device.context)
 
     views[0] = out
     for k in range(count):
         views[k + 1] = inputs[k]
     plan_space(&space, views, count + 1)
     for k in range(count + 1):
-        params.operand[k].dtype = views[k].dtype
-        params.operand[k].itemsize = itemsize(views[k].dtype)
+        params.call.operand[k].dtype = views[k].dtype
+        params.call.operand[k].itemsize = itemsize(views[k].dtype)
+        widest = max(widest, itemsize(views[k].dtype))
         if views[k].storage == NULL:
-            memcpy(params.operand[k].constant, views[k].data, itemsize(views[k].dtype))
+            memcpy(params.call.operand[k].constant, views[k].data, itemsize(views[k].dtype))
             space.data[k] = NULL
 
-    if space.rank <= COMPACT_RANK and space_size(&space) <= choice("map.small", SMALL_ELEMENTS):
+    cdef int64_t size = space_size(&space)
+    if space.rank <= COMPACT_RANK and size <= choice("map.small", SMALL_ELEMENTS):
         return _launch(device, module.small, 1, &params, &space)
-    if choice("map.vectors", True) and _fits_vectors(&space, &params, module.width):
-        return _launch_vectors(device, module, &params, &space)
-    return _launch(device, module.elements, MAP_ELEMENTS_PER_THREAD, &params, &space)
+    cdef _Module packed = module.narrow if widest <= 2 and module.narrow is not None else module
+    cdef bint vectors = choice("map.vectors", True) and _fits_vectors(&space, &params, packed.width)
+    cdef bint long_rows = vectors and space.axis[0].extent >= LONG_ROW_VECTORS * packed.width
+    if choice("map.tiles", size >= LEAST_TILED_ELEMENTS and not long_rows):
+        if _launch_tiles(device, packed, &params.call, &space):
+            return 0
+    if vectors:
+        return _launch_vectors(device, packed, module.small, &params, &space)
+    return _launch(device, module.elements, MAP_ITEMS_PER_THREAD, &params, &space)
 
 
 cdef bint _fits_vectors(const Space* space, const LargestMapParams* params, int width) noexcept:
@@ -156,18 +189,18 @@ cdef bint _fits_vectors(const Space* space, const LargestMapParams* params, int 
     for k in range(space.operands):
         if space.axis[0].stride[k] == 0:
             continue
-        if space.axis[0].stride[k] != params.operand[k].itemsize:
+        if space.axis[0].stride[k] != params.call.operand[k].itemsize:
             return False
         addresses = <int64_t>space.data[k]
         for axis in range(1, space.rank):
             addresses |= space.axis[axis].stride[k]
-        if addresses % min(params.operand[k].itemsize * width, VECTOR_BYTES):
+        if addresses % min(params.call.operand[k].itemsize * width, VECTOR_BYTES):
             return False
     return True
 
 
 cdef int _launch_vectors(
-    Device device, _Module module, LargestMapParams* params, Space* space
+    Device device, _Module module, Kernel leftovers, LargestMapParams* params, Space* space
 ) except -1:
     """Walk the fastest axis by vectors, then any elements that are left at its end."""
     cdef int64_t vectors = space.axis[0].extent // module.width
@@ -176,14 +209,33 @@ cdef int _launch_vectors(
     space.axis[0].extent = vectors
     for k in range(space.operands):
         space.axis[0].stride[k] *= module.width
-    _launch(device, module.vectors, MAP_VECTORS_PER_THREAD, params, space)
+    _launch(device, module.vectors, MAP_ITEMS_PER_THREAD, params, space)
     if not left:
         return 0
     space.axis[0].extent = left
     for k in range(space.operands):
         space.data[k] += vectors * space.axis[0].stride[k]
         space.axis[0].stride[k] //= module.width
-    return _launch(device, module.small, 1, params, space)
+    return _launch(device, leftovers, 1, params, space)
+
+
+cdef bint _launch_tiles(
+    Device device, _Module module, const MapCall* call, const Space* space
+) except -1:
+    """False if tiles do not suit the layout."""
+    cdef LargestMapTileParams params
+    cdef TileLaunch launch
+    cdef int sizes[MAX_OPERANDS]
+    cdef int k
+    params.call = call[0]
+    for k in range(space.operands):
+        sizes[k] = call.operand[k].itemsize
+        params.call.operand[k].data = <char*>space.data[k]
+        params.call.operand[k].repeats = space.data[k] == NULL
+    if not plan_tiles(&params.tiles, &launch, device, space, sizes, module.width):
+        return False
+    module.tiles.launch(device, &params, launch.blocks, launch.threads, launch.shared_bytes)
+    return True
 
 
 cdef int _launch(
@@ -192,8 +244,8 @@ cdef int _launch(
     cdef int k
     params.count = space_size(space)
     for k in range(space.operands):
-        params.operand[k].data = <char*>space.data[k]
-        params.operand[k].repeats = space.rank == 0 or space.axis[0].stride[k] == 0
+        params.call.operand[k].data = <char*>space.data[k]
+        params.call.operand[k].repeats = space.rank == 0 or space.axis[0].stride[k] == 0
     write_axes(&params.axes, space)
     cdef int64_t blocks = ceil_div(params.count, items_per_thread * MAP_THREADS)
     return kernel.launch(

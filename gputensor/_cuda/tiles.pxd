@@ -57,7 +57,6 @@ cdef extern from "tiles/plan.h":
     cdef struct TileWalk:
         uint32_t tile_count
         uint32_t corner_table
-        uint32_t input_count
         uint32_t split_count
         TileSplit split[MAX_SPLITS]
         char grid
@@ -83,7 +82,7 @@ cdef struct TileLaunch:
 
 # Plan a walk over a space from `plan_space`, whose first operand is the output. `sizes` are the
 # operands' element sizes, and the kernel writes words of `word_elements`. False if tiles do not
-# suit the layout, as when the output has no contiguous axis.
+# suit the layout, as when the output has no contiguous axis. An input with no data is not staged.
 cdef bint plan_tiles(
     FullTilePlan* plan,
     TileLaunch* launch,

@@ -99,8 +99,8 @@ cdef int64_t place_rows(Rows* rows, const Box* box) noexcept:
         k = rows.across.at[i]
         rows.place_stride[k] = taken + ((rows.place_stride[k] - taken) & (WORD_BYTES - 1))
         taken += (box.extent[k] - 1) * rows.place_stride[k]
-    # The first row may start inside a word, and an unaligned load reads one lane too many.
-    return round_up(taken + WORD_BYTES + 4, LINE_BYTES)
+    # The first row may start inside a word, and an unaligned load may read past the last.
+    return round_up(taken + 2 * WORD_BYTES, LINE_BYTES)
 
 
 cdef inline int64_t shortfall(const Box* box, int k) noexcept:
@@ -232,6 +232,8 @@ cdef int write_input(
     cdef int64_t neighbour_stride = size
     cdef int i, k = 0, shift = 0
     write_side(&staged.side, rows, box, operand)
+    if box.space.data[operand] == NULL:
+        staged.side.row_count = 0
     staged.row_words = divisor_of(
         ceil_div(rows.nbytes + max(WORD_BYTES - rows.alignment, 0), WORD_BYTES)
     )
@@ -300,12 +302,12 @@ cdef int64_t stage_inputs(FullTilePlan* plan, Rows* rows, const Box* box) noexce
     return staged_bytes if staged_bytes <= MAX_STAGED_BYTES else 0
 
 
-cdef int place_tables(FullTilePlan* plan, int start, int count, int turns) noexcept:
+cdef int place_tables(FullTilePlan* plan, int inputs, int start, int count, int turns) noexcept:
     """Put the tables after the buffers, and return where they end."""
     cdef TileWalk* walk = &plan.walk
     cdef int64_t entry_bytes = 2 * min(count, ENTRY_PLACES)
-    cdef uint32_t i
-    for i in range(walk.input_count):
+    cdef int i
+    for i in range(inputs):
         plan.input[i].column_table = start
         start += round_up((walk.period.extent + count) * entry_bytes, LINE_BYTES)
         plan.input[i].side.row_table = start
@@ -333,7 +335,9 @@ cdef bint plan_tiles(
     box.sizes = sizes
     order_axes(&box)
     for operand in range(1, space.operands):
-        element_bytes += sizes[operand]
+        if times_read(&box, operand) == 1:
+            element_bytes += sizes[operand]
+    element_bytes = max(element_bytes, sizes[0])
 
     # A mid-sized tensor gets smaller tiles, so that every multiprocessor has some.
     cdef int64_t tile_bytes = TILE_BYTES
@@ -351,7 +355,6 @@ cdef bint plan_tiles(
     if staged_bytes == 0 or rows[0].along.count == 0 or not write_grid(&plan.walk, &box):
         return False
 
-    plan.walk.input_count = space.operands - 1
     write_output(&plan.walk, &rows[0], &box, word_elements)
     for operand in range(1, space.operands):
         write_input(plan, rows, &box, operand, word_elements)
@@ -360,6 +363,7 @@ cdef bint plan_tiles(
     launch.blocks = ceil_div(plan.walk.tile_count, turns)
     launch.threads = choice("tiles.threads", 256)
     launch.shared_bytes = max(
-        place_tables(plan, staged_bytes, word_elements, turns), choice("tiles.shared", 0)
+        place_tables(plan, space.operands - 1, staged_bytes, word_elements, turns),
+        choice("tiles.shared", 0),
     )
     return True

@@ -6,8 +6,10 @@ template <int Bytes>
 GT_DEVICE void copy_tiles(const TilePlan<1>& plan) {
   walk_tiles<VECTOR_BYTES / Bytes>(
       plan,
-      [](char* target, const auto& at) { store(target, at.in(0).template read_all<Bytes>()); },
-      [](char* target, const auto& at) { store(target, at.in(0).template read_first<Bytes>()); });
+      [](char* target, const auto& at) { store(target, at.in(0).template read_all<Bytes>(Bytes)); },
+      [](char* target, const auto& at) {
+        store(target, at.in(0).template read_first<Bytes>(Bytes));
+      });
 }
 
 GT_KERNEL(copy_tiles_1, TilePlan<1>, TILE_THREADS) { copy_tiles<1>(p); }

@@ -1,6 +1,6 @@
 // Exponentials and logarithms.
 //
-// for GT_TYPE in float32 float64 complex64 complex128
+// for GT_TYPE in float16 float32 float64 complex64 complex128
 #define GT_OPERATIONS GT_EXPONENTIAL
 #define GT_INPUTS 1
 #define GT_LONG_OPERATIONS

@@ -1,42 +1,24 @@
-// The elementwise kernels. Each thread takes a few items, of `Width` consecutive elements each,
-// converts them to the compute type T, applies the operation and converts the results back.
+// The elementwise kernels, which differ in how they fetch their operands.
 #pragma once
 
-#include "common/offsets.cuh"
-#include "common/vector.cuh"
-#include "map/apply.cuh"
-#include "map/walk_params.h"
+#include "map/evaluate.cuh"
+#include "tiles/walk.cuh"
 
-// The dtypes that promotion can bring to compute type T.
-template <class T, class S>
-constexpr bool widens_to =
-    sizeof(S) <= sizeof(T) &&
-    (is_same<S, boolean> || is_integer<S> || (!is_integer<T> && (is_complex<T> || !is_complex<S>)));
-
-// Only the cast module converts to every dtype; leaving the rest out shortens the others.
-template <class T, class S>
-constexpr bool stores_to =
-#ifdef GT_STORES_ANY_DTYPE
-    true;
-#else
-    widens_to<T, S> && (is_integer<T> || !is_integer<S>);
-#endif
-
-template <int Bytes, class Raw, int Items>
-GT_DEVICE void load_words(Raw (&raw)[Items], const char* const (&address)[Items]) {
-  if constexpr (Bytes <= sizeof(Raw)) {
+template <int Bytes, class Bits, int Items>
+GT_DEVICE void load_words(Bits (&raw)[Items], const char* const (&address)[Items]) {
+  if constexpr (Bytes <= sizeof(Bits)) {
     GT_UNROLL
-    for (int i = 0; i < Items; ++i) raw[i] = reinterpret<Raw>(load<Word<Bytes>>(address[i]));
+    for (int i = 0; i < Items; ++i) raw[i] = reinterpret<Bits>(load<Word<Bytes>>(address[i]));
   }
 }
 
 // Loads bits and leaves them unconverted, so that every operand's loads are in flight together.
-template <int Width, class Raw, int Items>
-GT_DEVICE void load_raw(Raw (&raw)[Items], const MapOperand& operand,
+template <int Width, class Bits, int Items>
+GT_DEVICE void load_raw(Bits (&raw)[Items], const MapOperand& operand,
                         const char* const (&address)[Items]) {
   if (!operand.data) {
     GT_UNROLL
-    for (int i = 0; i < Items; ++i) raw[i] = reinterpret<Raw>(operand.constant);
+    for (int i = 0; i < Items; ++i) raw[i] = reinterpret<Bits>(operand.constant);
     return;
   }
   int bytes = operand.repeats ? operand.itemsize : operand.itemsize * Width;
@@ -51,88 +33,81 @@ GT_DEVICE void load_raw(Raw (&raw)[Items], const MapOperand& operand,
   // clang-format on
 }
 
-template <int Width, class T, class Raw, int Items>
-GT_DEVICE void decode(T (&values)[Items * Width], const MapOperand& operand,
-                      const Raw (&raw)[Items]) {
-  visit_dtype(operand.dtype, [&](auto zero) {
-    using S = decltype(zero);
-    if constexpr (widens_to<T, S>) {
-      GT_UNROLL
-      for (int i = 0; i < Items; ++i) {
-        auto item = reinterpret<Vector<S, Width>>(raw[i]);
-        GT_UNROLL
-        for (int j = 0; j < Width; ++j) values[i * Width + j] = convert<T>(item.at[j]);
-      }
-    }
-  });
-  if (Width > 1 && operand.repeats) {
-    GT_UNROLL
-    for (int i = 0; i < Items * Width; ++i) values[i] = values[i / Width * Width];
-  }
-}
-
-// Stores the first `valid` items.
-template <int Width, class T, int Items>
-GT_DEVICE void encode(char* const (&address)[Items], int valid, DType dtype,
-                      const T (&values)[Items * Width]) {
-  visit_dtype(dtype, [&](auto zero) {
-    using S = decltype(zero);
-    if constexpr (stores_to<T, S>) {
-      GT_UNROLL
-      for (int i = 0; i < Items; ++i) {
-        Vector<S, Width> item;
-        GT_UNROLL
-        for (int j = 0; j < Width; ++j) item.at[j] = convert<S>(values[i * Width + j]);
-        if (i < valid) store(address[i], item);
-      }
-    }
-  });
-}
-
-template <class T, int Width, int Items, int Operands, int Capacity>
-GT_DEVICE void walk(const MapParams<Operands, Capacity>& p) {
-  constexpr int Inputs = Operands - 1;
+// Each thread finds a few items by their indices.
+template <int Width, int Items, int Capacity>
+GT_DEVICE void walk(const MapParams<GT_INPUTS + 1, Capacity>& p) {
   constexpr uint64_t BLOCK_ITEMS = Items * MAP_THREADS;
+  const MapOperand* operand = p.call.operand;
   for (uint64_t first = blockIdx.x * BLOCK_ITEMS + threadIdx.x; first < p.count;
        first += gridDim.x * BLOCK_ITEMS) {
     char* target[Items];
-    const char* source[Inputs][Items];
+    const char* source[GT_INPUTS][Items];
     int valid = 0;
     GT_UNROLL
     for (int i = 0; i < Items; ++i) {
       // An item past the end reads the thread's own first item again, and is not stored.
       uint64_t index = first + i * MAP_THREADS;
       valid += index < p.count;
-      Offsets<Operands> offsets = offsets_at(p.axes, index < p.count ? index : first);
-      target[i] = p.operand[0].data + offsets.of[0];
+      auto offsets = offsets_at(p.axes, index < p.count ? index : first);
+      target[i] = operand[0].data + offsets.of[0];
       GT_UNROLL
-      for (int k = 0; k < Inputs; ++k) source[k][i] = p.operand[k + 1].data + offsets.of[k + 1];
+      for (int k = 0; k < GT_INPUTS; ++k) source[k][i] = operand[k + 1].data + offsets.of[k + 1];
     }
 
-    Word<sizeof(T) * Width> raw[Inputs][Items] = {};
+    Raw<Width> raw[GT_INPUTS][Items] = {};
     GT_UNROLL
-    for (int k = 0; k < Inputs; ++k) load_raw<Width>(raw[k], p.operand[k + 1], source[k]);
-
-    T values[Inputs][Items * Width] = {};
-    GT_UNROLL
-    for (int k = 0; k < Inputs; ++k) decode<Width>(values[k], p.operand[k + 1], raw[k]);
-
-    T result[Items * Width] = {};
-    apply(p.code, result, values, p.errors);
-    encode<Width>(target, valid, p.operand[0].dtype, result);
+    for (int k = 0; k < GT_INPUTS; ++k) load_raw<Width>(raw[k], operand[k + 1], source[k]);
+    evaluate<Width>(p.call, target, valid, raw);
   }
+}
+
+template <int Width>
+GT_DEVICE void write_from_tile(const MapCall& call, char* target,
+                               const TileCursor<GT_INPUTS, VECTOR_WIDTH>& cursor) {
+  Raw<Width> raw[GT_INPUTS][1];
+  GT_UNROLL
+  for (int k = 0; k < GT_INPUTS; ++k) {
+    const MapOperand& operand = call.operand[k + 1];
+    if (!operand.data) {
+      raw[k][0] = reinterpret<Raw<Width>>(operand.constant);
+    } else if constexpr (Width == 1) {
+      raw[k][0] = cursor.in(k).read_first<WIDEST_OPERAND>(operand.itemsize);
+    } else {
+      raw[k][0] = cursor.in(k).read_all<WIDEST_OPERAND>(operand.itemsize);
+    }
+  }
+  char* targets[] = {target};
+  evaluate<Width>(call, targets, 1, raw);
 }
 
 using CompactParams = MapParams<GT_INPUTS + 1, COMPACT_RANK>;
 using FullParams = MapParams<GT_INPUTS + 1, FULL_RANK>;
 
-// Small tensors, where launch latency is all that counts.
-GT_KERNEL(map_small, CompactParams, MAP_THREADS) { walk<GT_TYPE, 1, 1>(p); }
-
-// Any strides and alignment.
-GT_KERNEL(map_elements, FullParams, MAP_THREADS) { walk<GT_TYPE, 1, MAP_ELEMENTS_PER_THREAD>(p); }
-
 // Every operand is aligned, and contiguous or constant along the fastest axis.
-GT_KERNEL(map_vectors, FullParams, MAP_THREADS) {
-  walk<GT_TYPE, VECTOR_BYTES / sizeof(GT_TYPE), MAP_VECTORS_PER_THREAD>(p);
+GT_KERNEL(map_vectors, FullParams, MAP_THREADS) { walk<VECTOR_WIDTH, MAP_ITEMS_PER_THREAD>(p); }
+
+// The output has a contiguous axis, and the inputs have any order and alignment.
+GT_KERNEL(map_tiles, MapTileParams<GT_INPUTS>, TILE_THREADS) {
+  walk_tiles<VECTOR_WIDTH>(
+      p.tiles,
+      [&](char* target, const auto& at) { write_from_tile<VECTOR_WIDTH>(p.call, target, at); },
+      [&](char* target, const auto& at) { write_from_tile<1>(p.call, target, at); });
 }
+
+// The preprocessor's sizeof, for the types whose modules lack some kernels.
+#define GT_JOIN(first, second) GT_JOIN_EXPANDED(first, second)
+#define GT_JOIN_EXPANDED(first, second) first##second
+#define GT_SIZE GT_JOIN(GT_SIZE_OF_, GT_TYPE)
+#define GT_SIZE_OF_int16 2
+#define GT_SIZE_OF_float16 2
+#define GT_SIZE_OF_complex128 16
+
+// Small tensors, where launch latency is all that counts. Narrow operands use the 32-bit modules.
+#if GT_SIZE != 2
+GT_KERNEL(map_small, CompactParams, MAP_THREADS) { walk<1, 1>(p); }
+#endif
+
+// Any strides. Where a vector is one element, map_vectors does the same.
+#if GT_SIZE != 2 && GT_SIZE != 16
+GT_KERNEL(map_elements, FullParams, MAP_THREADS) { walk<1, MAP_ITEMS_PER_THREAD>(p); }
+#endif

@@ -4,12 +4,12 @@
 #include "common/axes.h"
 #include "common/dtype.h"
 #include "common/error_word.h"
+#include "tiles/plan.h"
 
 constexpr int MAP_THREADS = 256;
 
-// How many items a thread of each kernel loads before it uses any.
-constexpr int MAP_VECTORS_PER_THREAD = 2;
-constexpr int MAP_ELEMENTS_PER_THREAD = 4;
+// How many items a thread loads before it uses any.
+constexpr int MAP_ITEMS_PER_THREAD = 2;
 
 struct MapOperand {
   char* data;  // null for a constant
@@ -19,14 +19,25 @@ struct MapOperand {
   uint64_t constant[2];
 };
 
-template <int Operands, int Capacity>
-struct MapParams {
-  uint64_t count;  // of items: vectors or elements, as the kernel takes them
-  int32_t code;    // the operation's position in its module's list
+struct MapCall {
+  int32_t code;  // the operation's position in its module's list
   ErrorSink errors;
   MapOperand operand[4];  // the output first
+};
+
+template <int Operands, int Capacity>
+struct MapParams {
+  MapCall call;
+  uint64_t count;  // of items: vectors or elements, as the kernel takes them
   Axes<Operands, Capacity> axes;
 };
 
-// The host fills this one. A kernel with fewer operands or axes reads a prefix of it.
+template <int Inputs>
+struct MapTileParams {
+  MapCall call;
+  TilePlan<Inputs> tiles;
+};
+
+// The host fills these. A kernel with fewer operands or axes reads a prefix.
 using LargestMapParams = MapParams<4, FULL_RANK>;
+using LargestMapTileParams = MapTileParams<TILE_INPUTS>;

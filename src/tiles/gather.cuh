@@ -69,6 +69,16 @@ GT_DEVICE Word<Bytes * Count> gather(const Places<Count>& places) {
   }
 }
 
+template <int Widest, int Count>
+GT_DEVICE Word<Widest * Count> gather_any(int size, const Places<Count>& places) {
+  if constexpr (Widest > 1) {
+    if (size < Widest) {
+      return reinterpret<Word<Widest * Count>>(gather_any<Widest / 2>(size, places));
+    }
+  }
+  return gather<Widest>(places);
+}
+
 // Where some neighbouring output elements are in one input's buffer.
 template <int Count>
 struct Staged {
@@ -76,21 +86,23 @@ struct Staged {
   uint32_t base;    // the place of their row, moved on by whole periods
   uint32_t column;  // within the period
 
-  template <int Bytes>
-  GT_DEVICE Word<Bytes> read_first() const {
+  // Elements are `size` bytes each, packed into the start of the result.
+  template <int Widest>
+  GT_DEVICE Word<Widest> read_first(int size) const {
     uint32_t place = base + load<uint16_t>(ColumnTable<Count>::entry(input, column));
-    return load<Word<Bytes>>(dynamic_shared() + swizzled(input, place));
+    return gather_any<Widest>(size, Places<1>{swizzled(input, place)});
   }
 
-  template <int Bytes>
-  GT_DEVICE Word<Bytes * Count> read_all() const {
+  template <int Widest>
+  GT_DEVICE Word<Widest * Count> read_all(int size) const {
     if constexpr (Count == 1) {
-      return read_first<Bytes>();
+      return read_first<Widest>(size);
     } else {
-      if (Bytes < 4 && input.consecutive) {
-        return load_unaligned<Word<Bytes * Count>>(base + column * Bytes);
+      if (size < 4 && input.consecutive) {
+        constexpr int BYTES = (Widest < 2 ? 1 : 2) * Count;
+        return reinterpret<Word<Widest * Count>>(load_unaligned<Word<BYTES>>(base + column * size));
       }
-      return gather<Bytes>(places());
+      return gather_any<Widest>(size, places());
     }
   }
 

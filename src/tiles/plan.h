@@ -96,7 +96,6 @@ struct TileInput {
 struct TileWalk {
   uint32_t tile_count;
   uint32_t corner_table;
-  uint32_t input_count;
   uint32_t split_count;
   TileSplit split[MAX_SPLITS];
   Axes<1 + TILE_INPUTS, GRID_RANK> grid;

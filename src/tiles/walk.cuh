@@ -41,7 +41,7 @@ GT_DEVICE void list_output_places(const TilePlan<Inputs>& plan) {
   const TileSide& output = plan.walk.output;
   list_rows(output);
   GT_NO_UNROLL
-  for (uint32_t i = 0; i < (Inputs > 1 ? plan.walk.input_count : 1); ++i) {
+  for (uint32_t i = 0; i < Inputs; ++i) {
     const TileInput& input = plan.input[i];
     GT_NO_UNROLL
     for (uint32_t r = threadIdx.x; r < output.row_count; r += blockDim.x) {
@@ -106,20 +106,19 @@ template <int Count, int Inputs, class WriteWord, class WriteElement>
 GT_DEVICE void walk_tiles(const TilePlan<Inputs>& plan, WriteWord write_word,
                           WriteElement write_element) {
   const TileWalk& walk = plan.walk;
-  uint32_t inputs = Inputs > 1 ? walk.input_count : 1;
 
   // The last threads take this, since the first ones list rows.
   uint32_t own_turn = blockDim.x - 1 - threadIdx.x;
   uint64_t own_tile = blockIdx.x + uint64_t(own_turn) * gridDim.x;
   if (own_tile < walk.tile_count) find_corners(plan, own_turn, own_tile);
   GT_NO_UNROLL
-  for (uint32_t i = 0; i < inputs; ++i) list_rows(plan.input[i].side);
+  for (uint32_t i = 0; i < Inputs; ++i) list_rows(plan.input[i].side);
 
   GT_NO_UNROLL
   for (uint32_t turn = 0; blockIdx.x + turn * gridDim.x < walk.tile_count; ++turn) {
     __syncthreads();
     GT_NO_UNROLL
-    for (uint32_t i = 0; i < inputs; ++i) {
+    for (uint32_t i = 0; i < Inputs; ++i) {
       start_staging(plan.input[i], corner_of(plan, turn, 1 + i));
     }
     if (turn == 0) list_output_places<Count>(plan);
