@@ -257,6 +257,10 @@ cdef class Tensor:
         """Set every element to `value`, in place."""
         copies.assign("fill", self, value)
 
+    def sort(self, *args, **kwargs):
+        """Sort in place; see `gputensor.sort`."""
+        copies.assign("sort", self, _methods["sort"](self, *args, **kwargs))
+
     def to(self, device):
         """Return this tensor if it is on `device`, else a copy there, which synchronises."""
         cdef Tensor result = to_device("to", self, device)
@@ -291,13 +295,29 @@ cdef class Tensor:
         """See `gputensor.argmin`."""
         return _methods["argmin"](self, *args, **kwargs)
 
+    def argsort(self, *args, **kwargs):
+        """See `gputensor.argsort`."""
+        return _methods["argsort"](self, *args, **kwargs)
+
     def clip(self, *args, **kwargs):
         """See `gputensor.clip`."""
         return _methods["clip"](self, *args, **kwargs)
 
+    def cumprod(self, *args, **kwargs):
+        """See `gputensor.cumprod`."""
+        return _methods["cumprod"](self, *args, **kwargs)
+
+    def cumsum(self, *args, **kwargs):
+        """See `gputensor.cumsum`."""
+        return _methods["cumsum"](self, *args, **kwargs)
+
     def dot(self, *args, **kwargs):
         """See `gputensor.dot`."""
         return _methods["dot"](self, *args, **kwargs)
+
+    def index_put_(self, *args, **kwargs):
+        """See `gputensor.index_put_`."""
+        return _methods["index_put_"](self, *args, **kwargs)
 
     def max(self, *args, **kwargs):
         """See `gputensor.max`."""
@@ -311,9 +331,25 @@ cdef class Tensor:
         """See `gputensor.min`."""
         return _methods["min"](self, *args, **kwargs)
 
+    def nonzero(self, *args, **kwargs):
+        """See `gputensor.nonzero`."""
+        return _methods["nonzero"](self, *args, **kwargs)
+
     def prod(self, *args, **kwargs):
         """See `gputensor.prod`."""
         return _methods["prod"](self, *args, **kwargs)
+
+    def repeat(self, *args, **kwargs):
+        """See `gputensor.repeat`."""
+        return _methods["repeat"](self, *args, **kwargs)
+
+    def repeat_interleave(self, *args, **kwargs):
+        """See `gputensor.repeat_interleave`."""
+        return _methods["repeat_interleave"](self, *args, **kwargs)
+
+    def searchsorted(self, *args, **kwargs):
+        """See `gputensor.searchsorted`."""
+        return _methods["searchsorted"](self, *args, **kwargs)
 
     def squeeze(self, *args, **kwargs):
         """See `gputensor.squeeze`."""
@@ -330,6 +366,10 @@ cdef class Tensor:
     def swapaxes(self, *args, **kwargs):
         """See `gputensor.swapaxes`."""
         return _methods["swapaxes"](self, *args, **kwargs)
+
+    def take(self, *args, **kwargs):
+        """See `gputensor.take`."""
+        return _methods["take"](self, *args, **kwargs)
 
     def trace(self, *args, **kwargs):
         """See `gputensor.trace`."""

@@ -1,5 +1,7 @@
 """The elementwise functions that are not ufuncs."""
 
+from typing import overload
+
 import numpy as np
 
 from gputensor._ops.elementwise import operation
@@ -14,8 +16,20 @@ _WHERE = operation("where")
 _CLIP = operation("clip")
 
 
-def where(condition: TensorLike, x: TensorLike, y: TensorLike, /) -> Tensor:
-    """Return `x` where `condition` is nonzero and `y` elsewhere, all broadcast together."""
+@overload
+def where(condition: TensorLike, /) -> tuple[Tensor, ...]: ...
+@overload
+def where(condition: TensorLike, x: TensorLike, y: TensorLike, /) -> Tensor: ...
+def where(condition: TensorLike, /, *choices: TensorLike) -> Tensor | tuple[Tensor, ...]:
+    """Return `x` where `condition` is nonzero and `y` elsewhere, all broadcast together.
+
+    With the condition alone, this is `nonzero`, which synchronises.
+    """
+    if not choices:
+        return operand("where", condition).nonzero()
+    if len(choices) != 2:
+        raise ValueError("where: give both x and y, or neither")
+    x, y = choices
     if isinstance(condition, Tensor):
         return _WHERE(condition.astype(bool, copy=False), x, y)
     return _WHERE(np.asarray(condition, bool), x, y)

@@ -1,7 +1,8 @@
 from libc.stdint cimport int64_t
 from libcpp.vector cimport vector
 
-from gputensor._core.backend cimport Backend
+from gputensor._core.backend cimport Backend, Storage
+from gputensor._core.layout cimport View
 
 cdef enum:
     SIZE_CLASSES = 64
@@ -23,11 +24,25 @@ cdef class Device(Backend):
     cdef int enter(self) except -1
     cdef void leave(self, int entered) noexcept
 
-    # The stream that all work for this device goes to.
+    # The stream that this thread's work for this device goes to.
     cdef void* stream(self) noexcept
 
     cdef int set_bytes(self, char* data, unsigned char value, size_t nbytes) except -1
+    cdef int copy_bytes(self, char* target, const char* source, size_t nbytes) except -1
 
+    # Whether this thread's work is being recorded in a graph rather than run.
+    cdef bint is_recording(self) noexcept
+
+    # Every primitive calls this for each view, so that a graph can keep its memory alive.
+    cdef int uses(self, const View* view) except -1
+
+    # Raises while recording: call it before anything that a graph cannot hold, such as a read.
+    cdef int require_host(self) except -1
+
+    # Zeroed memory that outlives any one operation, and so is set up outside any graph.
+    cdef Storage allocate_workspace(self, size_t nbytes)
+
+    cdef Storage allocate_block(self, size_t nbytes)
     cdef int attribute(self, int which) except? -1
     cdef void* take_from_pool(self, size_t nbytes) except NULL
     cdef int return_to_pool(self, void* data) except -1

@@ -4,16 +4,18 @@ from cuda.bindings cimport cydriver
 from libc.stdint cimport UINT64_MAX, uint64_t
 from libc.string cimport memcpy, memset
 
-from gputensor._core.backend cimport Storage, new_storage
+from gputensor._core.backend cimport new_storage
 from gputensor._cuda cimport driver
-from gputensor._cuda.driver cimport check
+from gputensor._cuda.driver cimport LEGACY_STREAM, check
 from gputensor._cuda.errors cimport raise_reported_fault
+from gputensor._cuda.recording cimport Recording, any_recording, own_recording
 from gputensor._cuda.tuning cimport choice
 
 import operator
 
+from gputensor._cuda.recording import CaptureError
+
 cdef enum:
-    LEGACY_STREAM = 1
     OLDEST_COMPUTE_CAPABILITY = 80
 
     # Kernels may read the whole of an aligned vector that holds one valid byte.
@@ -43,6 +45,10 @@ cdef inline int _size_class(size_t nbytes) noexcept:
     cdef uint64_t quarters = (nbytes - 1) // (SMALLEST_CLASS_BYTES // 4)
     cdef int octave = 61 - leading_zeros(quarters)
     return 4 * octave + (quarters >> octave) - 3
+
+
+cdef inline cydriver.CUstream _legacy_stream() noexcept nogil:
+    return <cydriver.CUstream><size_t>LEGACY_STREAM
 
 
 cdef class Device(Backend):
@@ -130,9 +136,38 @@ cdef class Device(Backend):
             check(cydriver.cuCtxPopCurrent(&popped), "cuCtxPopCurrent")
 
     cdef void* stream(self) noexcept:
-        return <void*><size_t>LEGACY_STREAM
+        cdef Recording recording = own_recording()
+        if recording is not None and recording.backend is self:
+            return recording.stream
+        return <void*>_legacy_stream()
+
+    cdef bint is_recording(self) noexcept:
+        cdef Recording recording = own_recording()
+        return recording is not None and recording.backend is self
+
+    cdef int uses(self, const View* view) except -1:
+        cdef Recording recording = own_recording()
+        if recording is not None and view != NULL and view.storage != NULL:
+            recording.hold(<Storage>view.storage)
+        return 0
+
+    cdef int require_host(self) except -1:
+        if own_recording() is not None:
+            raise CaptureError("needs the host, which a graph cannot wait for")
+        return 0
 
     cdef Storage allocate(self, size_t nbytes):
+        cdef Recording recording = own_recording()
+        if recording is None or recording.backend is not self:
+            return self.allocate_block(nbytes)
+        return recording.lend(recording.spare_block(nbytes) or self.allocate_block(nbytes), nbytes)
+
+    cdef Storage allocate_workspace(self, size_t nbytes):
+        cdef Storage storage = self.allocate_block(nbytes)
+        _set_bytes(self, storage.data, 0, nbytes, _legacy_stream())
+        return storage
+
+    cdef Storage allocate_block(self, size_t nbytes):
         cdef void* data = NULL
         cdef int size_class
         # For tests: exact sizes let tools see overruns, and poison shows unwritten elements.
@@ -151,7 +186,7 @@ cdef class Device(Backend):
         self.bytes_in_use += nbytes
         cdef Storage storage = new_storage(self, <char*>data, nbytes, None)
         if checked:
-            self.set_bytes(storage.data, 0xFF, nbytes)
+            _set_bytes(self, storage.data, 0xFF, nbytes, _legacy_stream())
         return storage
 
     cdef void* take_from_pool(self, size_t nbytes) except NULL:
@@ -166,10 +201,7 @@ cdef class Device(Backend):
                 if attempt:
                     self.empty_cache()
                 status = cydriver.cuMemAllocFromPoolAsync(
-                    &data,
-                    nbytes,
-                    <cydriver.CUmemoryPool>self.pool,
-                    <cydriver.CUstream>self.stream(),
+                    &data, nbytes, <cydriver.CUmemoryPool>self.pool, _legacy_stream()
                 )
                 if status != cydriver.CUDA_ERROR_OUT_OF_MEMORY:
                     check(status, "cuMemAllocFromPoolAsync")
@@ -185,7 +217,7 @@ cdef class Device(Backend):
     cdef int return_to_pool(self, void* data) except -1:
         cdef int entered = self.enter()
         cdef cydriver.CUresult status = cydriver.cuMemFreeAsync(
-            <cydriver.CUdeviceptr>data, <cydriver.CUstream>self.stream()
+            <cydriver.CUdeviceptr>data, _legacy_stream()
         )
         self.leave(entered)
         return check(status, "cuMemFreeAsync")
@@ -194,12 +226,16 @@ cdef class Device(Backend):
         cdef int size_class
         if driver.forked:
             return 0
-        if shared:
-            # The other library may have work queued on this memory, or may reuse it at once,
-            # on a stream that ours is not ordered with.
-            _wait_for_all_streams(self)
         if not owned:
-            return 0
+            # Its owner may reuse it at once, on a stream that ours is not ordered with.
+            return _wait_for_stream(self) if shared else 0
+        if shared:
+            # A consumer may still have work queued on it. Waiting for every stream would spoil
+            # a recording, so that goes first.
+            if any_recording() is not None:
+                any_recording().postpone(new_storage(self, data, nbytes, None))
+                return 0
+            _wait_for_all_streams(self)
         self.bytes_in_use -= nbytes
         if nbytes <= LARGEST_CLASS_BYTES and self.bytes_in_free_lists < FREE_LIST_BUDGET:
             size_class = _size_class(nbytes)
@@ -219,7 +255,7 @@ cdef class Device(Backend):
                     self.return_to_pool(self.free_lists[size_class].back())
                     self.free_lists[size_class].pop_back()
             self.bytes_in_free_lists = 0
-            _wait_for_all_streams(self)
+            _wait_for_stream(self)
             check(
                 cydriver.cuMemPoolTrimTo(<cydriver.CUmemoryPool>self.pool, 0), "cuMemPoolTrimTo"
             )
@@ -240,50 +276,43 @@ cdef class Device(Backend):
         return {"in_use": self.bytes_in_use, "reserved": reserved, "total": self.total_bytes}
 
     cdef int set_bytes(self, char* data, unsigned char value, size_t nbytes) except -1:
-        cdef int entered = self.enter()
-        cdef cydriver.CUresult status = cydriver.cuMemsetD8Async(
-            <cydriver.CUdeviceptr>data, value, nbytes, <cydriver.CUstream>self.stream()
-        )
-        self.leave(entered)
-        return check(status, "cuMemsetD8Async")
+        return _set_bytes(self, data, value, nbytes, <cydriver.CUstream>self.stream())
 
     cdef int upload(self, char* target, const char* host, size_t nbytes) except -1:
-        # An asynchronous copy has finished with its source on return only if that is pageable,
-        # and a caller's array may be pinned. So small ones go through the stack; large ones wait.
-        cdef char staging[STAGED_UPLOAD_BYTES]
-        cdef bint staged = nbytes <= STAGED_UPLOAD_BYTES
-        cdef cydriver.CUstream stream = <cydriver.CUstream>self.stream()
-        cdef cydriver.CUresult status
+        if not self.is_recording():
+            return _upload(self, target, host, nbytes)
+        # The host's data is frozen on the device now, and copied from there at each replay.
+        cdef Storage frozen = self.allocate_block(nbytes)
+        own_recording().hold(frozen)
+        _upload(self, frozen.data, host, nbytes)
+        return self.copy_bytes(target, frozen.data, nbytes)
+
+    cdef int copy_bytes(self, char* target, const char* source, size_t nbytes) except -1:
         cdef int entered = self.enter()
-        if staged:
-            host = <const char*>memcpy(staging, host, nbytes)
-        with nogil:
-            status = cydriver.cuMemcpyHtoDAsync(<cydriver.CUdeviceptr>target, host, nbytes, stream)
-            if not status and not staged:
-                status = cydriver.cuStreamSynchronize(stream)
+        cdef cydriver.CUresult status = cydriver.cuMemcpyDtoDAsync(
+            <cydriver.CUdeviceptr>target,
+            <cydriver.CUdeviceptr>source,
+            nbytes,
+            <cydriver.CUstream>self.stream(),
+        )
         self.leave(entered)
-        return check(status, "cuMemcpyHtoDAsync")
+        return check(status, "cuMemcpyDtoDAsync")
 
     cdef int download(self, char* host, const char* source, size_t nbytes) except -1:
-        cdef cydriver.CUstream stream = <cydriver.CUstream>self.stream()
         cdef cydriver.CUresult status
+        self.require_host()
         cdef int entered = self.enter()
         with nogil:
-            status = cydriver.cuMemcpyDtoHAsync(host, <cydriver.CUdeviceptr>source, nbytes, stream)
-            if not status:
-                status = cydriver.cuStreamSynchronize(stream)
+            status = cydriver.cuMemcpyDtoHAsync(
+                host, <cydriver.CUdeviceptr>source, nbytes, _legacy_stream()
+            )
         self.leave(entered)
         check(status, "cuMemcpyDtoHAsync")
-        return raise_reported_fault()
+        return self.synchronize()
 
     cdef int synchronize(self) except -1:
-        cdef cydriver.CUstream stream = <cydriver.CUstream>self.stream()
-        cdef cydriver.CUresult status
-        cdef int entered = self.enter()
-        with nogil:
-            status = cydriver.cuStreamSynchronize(stream)
-        self.leave(entered)
-        check(status, "cuStreamSynchronize")
+        self.require_host()
+        _wait_for_stream(self)
         return raise_reported_fault()
 
     cdef int hand_over(self, object stream) except -1:
@@ -293,6 +322,7 @@ cdef class Device(Backend):
             raise ValueError(
                 f"__dlpack__: stream {stream} is not valid; 1 means the legacy default stream"
             )
+        self.require_host()
         raise_reported_fault()
         if consumer == -1 or <void*>consumer == self.stream():
             return 0
@@ -332,3 +362,41 @@ cdef int _wait_for_all_streams(Device device) except -1:
         status = cydriver.cuCtxSynchronize()
     device.leave(entered)
     return check(status, "cuCtxSynchronize")
+
+
+cdef int _wait_for_stream(Device device) except -1:
+    cdef cydriver.CUresult status
+    cdef int entered = device.enter()
+    with nogil:
+        status = cydriver.cuStreamSynchronize(_legacy_stream())
+    device.leave(entered)
+    return check(status, "cuStreamSynchronize")
+
+
+cdef int _set_bytes(
+    Device device, char* data, unsigned char value, size_t nbytes, cydriver.CUstream stream
+) except -1:
+    cdef int entered = device.enter()
+    cdef cydriver.CUresult status = cydriver.cuMemsetD8Async(
+        <cydriver.CUdeviceptr>data, value, nbytes, stream
+    )
+    device.leave(entered)
+    return check(status, "cuMemsetD8Async")
+
+
+cdef int _upload(Device device, char* target, const char* host, size_t nbytes) except -1:
+    # An asynchronous copy has finished with its source on return only if that is pageable, and a
+    # caller's array may be pinned. So small ones go through the stack, and large ones wait.
+    cdef char staging[STAGED_UPLOAD_BYTES]
+    cdef bint staged = nbytes <= STAGED_UPLOAD_BYTES
+    cdef cydriver.CUresult status
+    cdef int entered = device.enter()
+    if staged:
+        host = <const char*>memcpy(staging, host, nbytes)
+    with nogil:
+        status = cydriver.cuMemcpyHtoDAsync(
+            <cydriver.CUdeviceptr>target, host, nbytes, _legacy_stream()
+        )
+    device.leave(entered)
+    check(status, "cuMemcpyHtoDAsync")
+    return 0 if staged else _wait_for_stream(device)

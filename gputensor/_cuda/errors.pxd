@@ -18,5 +18,8 @@ cdef uint32_t define_fault(type exception, str message) except 0
 # Let a kernel report `fault` to the calling thread, from a device's context.
 cdef int open_sink(ErrorSink* sink, uint32_t fault, void* context) except -1
 
+# Note that this thread has replayed kernels, which may report through sinks that it opened.
+cdef int expect_reports(void* context) except -1
+
 # Wait for any kernel of this thread that may report, and raise what it reported.
 cdef int raise_reported_fault() except -1

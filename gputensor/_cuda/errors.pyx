@@ -3,7 +3,7 @@
 from cuda.bindings cimport cydriver
 
 from gputensor._cuda cimport driver
-from gputensor._cuda.driver cimport check
+from gputensor._cuda.driver cimport LEGACY_STREAM, check
 
 import atexit
 import sys
@@ -38,9 +38,9 @@ cdef class _Mailbox:
             context = <cydriver.CUcontext><size_t>self.contexts.pop()
             check(cydriver.cuCtxPushCurrent(context), "cuCtxPushCurrent")
             with nogil:
-                status = cydriver.cuCtxSynchronize()
+                status = cydriver.cuStreamSynchronize(<cydriver.CUstream>LEGACY_STREAM)
             check(cydriver.cuCtxPopCurrent(&context), "cuCtxPopCurrent")
-            check(status, "cuCtxSynchronize")
+            check(status, "cuStreamSynchronize")
         if not self.word.fault:
             return None
         exception, message = _faults[self.word.fault]
@@ -87,6 +87,13 @@ cdef int open_sink(ErrorSink* sink, uint32_t fault, void* context) except -1:
     mailbox.contexts.add(<size_t>context)
     sink.word = mailbox.word
     sink.fault = fault
+    return 0
+
+
+cdef int expect_reports(void* context) except -1:
+    cdef _Mailbox mailbox = getattr(_thread_state, "mailbox", None)
+    if mailbox is not None:
+        mailbox.contexts.add(<size_t>context)
     return 0
 
 

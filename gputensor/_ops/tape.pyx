@@ -20,6 +20,11 @@ cdef int record(str primitive, Tensor result, tuple arguments) except -1:
     return 0
 
 
+def is_recording():
+    """Whether this thread has a recorder."""
+    return recorder_count > 0 and getattr(_thread_state, "recorder", None) is not None
+
+
 @contextmanager
 def recording(recorder):
     """Call `recorder(primitive, result, arguments)` for this thread's primitives in the block."""

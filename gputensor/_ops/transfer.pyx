@@ -6,6 +6,7 @@ from libc.stdint cimport int64_t
 from gputensor._core.backend cimport new_storage
 from gputensor._core.dtypes cimport DT_FLOAT64, itemsize, numpy_dtype, parse_dtype
 from gputensor._core.layout cimport (
+    byte_range,
     checked_nbytes,
     copy_view,
     order_by_strides,
@@ -116,7 +117,11 @@ def share_array(str operation, cnp.ndarray array not None):
 cdef int adopt_memory(Tensor tensor, Backend backend, object owner, bint readonly) except -1:
     """Finish a blank tensor whose view is of another library's memory."""
     cdef int axis
-    tensor._storage = new_storage(backend, tensor._view.data, 0, owner)
+    cdef char* start = tensor._view.data
+    cdef char* stop = start
+    if size_of(&tensor._view):
+        byte_range(&tensor._view, &start, &stop)
+    tensor._storage = new_storage(backend, start, stop - start, owner)
     tensor._storage.shared = True
     tensor._view.storage = <void*>tensor._storage
     for axis in range(tensor._view.ndim):
