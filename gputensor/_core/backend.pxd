@@ -2,7 +2,7 @@ cimport cython
 from libc.stdint cimport uint64_t
 
 from gputensor._core.dtypes cimport DType
-from gputensor._core.layout cimport View
+from gputensor._core.layout cimport MAX_RANK, View
 
 cdef enum:
     MAX_INPUTS = 3
@@ -22,6 +22,19 @@ cdef enum Reduction:
     REDUCE_STD
     REDUCE_ARGMAX
     REDUCE_ARGMIN
+
+
+# The elements `base[indices[0], ..., indices[count - 1]]`, as NumPy means it. Their shape is
+# the `ndim` axes that the indices broadcast to, then the other axes of `base`.
+cdef struct Selection:
+    View base
+    int count
+    int ndim
+    bint distinct  # no element is named twice
+    # Of int32, int64 or uint64, and not yet broadcast. NULL in place k stands for the coordinate
+    # along the selection's own axis k.
+    const View* indices[MAX_RANK]
+    int axes[MAX_RANK]  # the user's number for each indexed axis, for messages
 
 
 cdef class Backend
@@ -68,4 +81,19 @@ cdef class Backend:
         double divisor,
     ) except -1
     cdef int contract(self, const View* out, const View* a, const View* b) except -1
+    cdef int gather(self, str operation, const View* out, const Selection* selection) except -1
+    cdef int scatter(
+        self, str operation, const Selection* selection, const View* values, bint accumulate
+    ) except -1
+    cdef Storage repeat(
+        self, str operation, View* out, const View* source, const View* counts, int axis
+    )
+    cdef int segment_sum(
+        self, str operation, const View* out, const View* source, const View* counts, int axis
+    ) except -1
+    cdef int scan(self, Reduction kind, const View* out, const View* source, int axis) except -1
+    cdef int sort(self, const View* values, const View* order, const View* source) except -1
+    cdef int search(
+        self, const View* out, const View* haystack, const View* needles, bint right
+    ) except -1
     cdef object factoriser(self)

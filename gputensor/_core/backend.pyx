@@ -111,6 +111,67 @@ cdef class Backend:
         """
         raise NotImplementedError
 
+    cdef int gather(self, str operation, const View* out, const Selection* selection) except -1:
+        """out[...] = the selected elements, of the same dtype.
+
+        An index out of bounds raises IndexError, now or at the next read, and gives zeros.
+        """
+        raise NotImplementedError
+
+    cdef int scatter(
+        self, str operation, const Selection* selection, const View* values, bint accumulate
+    ) except -1:
+        """Assign values of the same dtype to the selected elements, or add them.
+
+        The last of several assignments wins, and their value may be a constant. An index out of
+        bounds raises IndexError, now or at the next read, and nothing is written.
+        """
+        raise NotImplementedError
+
+    cdef Storage repeat(
+        self, str operation, View* out, const View* source, const View* counts, int axis
+    ):
+        """Repeat each slice of `source` along `axis` by its count, and allocate `out` for that.
+
+        `counts` is a vector of bool, int32 or int64. A NULL source holds its own positions, as
+        int64, and a source may be empty along its other axes. Where `out` has extent -1 along
+        `axis`, the total is read, which synchronises. A negative count or a wrong total raises
+        ValueError, now or at the next read, and gives zeros.
+        """
+        raise NotImplementedError
+
+    cdef int segment_sum(
+        self, str operation, const View* out, const View* source, const View* counts, int axis
+    ) except -1:
+        """The transpose of `repeat`: each slice of `out` sums its run of `source`.
+
+        `source` may be empty along `axis`. Counts are checked as in `repeat`.
+        """
+        raise NotImplementedError
+
+    cdef int scan(self, Reduction kind, const View* out, const View* source, int axis) except -1:
+        """Running sums (REDUCE_SUM) or products along an axis.
+
+        Both views have one dtype: int64, float32, float64 or a complex one.
+        """
+        raise NotImplementedError
+
+    cdef int sort(self, const View* values, const View* order, const View* source) except -1:
+        """Sort stably along the last axis, with NaN last. Either output may be NULL.
+
+        All are in C order. `source` is real, of 4 or 8 bytes, and `order` is int64.
+        """
+        raise NotImplementedError
+
+    cdef int search(
+        self, const View* out, const View* haystack, const View* needles, bint right
+    ) except -1:
+        """Count the elements of a sorted vector below each needle, or not above it if `right`.
+
+        All are in C order. The inputs share a dtype of 4 bytes or more, and `out` is int64.
+        """
+        raise NotImplementedError
+
     cdef object factoriser(self):
         """This device's matrix factorisations, as a `Factoriser`."""
         raise NotImplementedError

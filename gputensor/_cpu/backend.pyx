@@ -4,19 +4,36 @@ cimport numpy as cnp
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
-from gputensor._core.backend cimport Backend, Reduction, Storage, new_storage
+from gputensor._core.backend cimport (
+    REDUCE_SUM,
+    Backend,
+    Reduction,
+    Selection,
+    Storage,
+    new_storage,
+)
 from gputensor._core.dtypes cimport DType, numpy_dtype
 from gputensor._core.layout cimport View
 from gputensor._cpu.arrays cimport as_array
 from gputensor._cpu.contract cimport contract
 from gputensor._cpu.reduce cimport reduce
 
-from gputensor._cpu import elementwise
+from gputensor._cpu import elementwise, indexing, sequences
 
 cnp.import_array()
 
 cdef enum:
     ALIGNMENT = 64  # what JAX needs in order to share memory
+
+
+cdef object _array_or_none(const View* view):
+    return None if view == NULL else as_array(view)
+
+
+cdef tuple _unpack(const Selection* selection):
+    indices = [_array_or_none(selection.indices[k]) for k in range(selection.count)]
+    axes = [selection.axes[k] for k in range(selection.count)]
+    return as_array(&selection.base), indices, axes
 
 
 cdef class CpuBackend(Backend):
@@ -76,6 +93,49 @@ cdef class CpuBackend(Backend):
 
     cdef int contract(self, const View* out, const View* a, const View* b) except -1:
         return contract(out, a, b)
+
+    cdef int gather(self, str operation, const View* out, const Selection* selection) except -1:
+        base, indices, axes = _unpack(selection)
+        indexing.gather(operation, as_array(out), base, indices, axes)
+        return 0
+
+    cdef int scatter(
+        self, str operation, const Selection* selection, const View* values, bint accumulate
+    ) except -1:
+        base, indices, axes = _unpack(selection)
+        indexing.scatter(operation, base, indices, axes, as_array(values), accumulate)
+        return 0
+
+    cdef Storage repeat(
+        self, str operation, View* out, const View* source, const View* counts, int axis
+    ):
+        runs = as_array(counts)
+        out.shape[axis] = sequences.checked_total(operation, runs, out.shape[axis])
+        cdef Storage storage = self.allocate_view(operation, out)
+        sequences.repeat(as_array(out), _array_or_none(source), runs, axis)
+        return storage
+
+    cdef int segment_sum(
+        self, str operation, const View* out, const View* source, const View* counts, int axis
+    ) except -1:
+        runs = as_array(counts)
+        sequences.checked_total(operation, runs, source.shape[axis])
+        sequences.segment_sum(as_array(out), as_array(source), runs, axis)
+        return 0
+
+    cdef int scan(self, Reduction kind, const View* out, const View* source, int axis) except -1:
+        sequences.scan(as_array(out), as_array(source), axis, multiply=kind != REDUCE_SUM)
+        return 0
+
+    cdef int sort(self, const View* values, const View* order, const View* source) except -1:
+        sequences.sort(_array_or_none(values), _array_or_none(order), as_array(source))
+        return 0
+
+    cdef int search(
+        self, const View* out, const View* haystack, const View* needles, bint right
+    ) except -1:
+        sequences.search(as_array(out), as_array(haystack), as_array(needles), right)
+        return 0
 
     cdef object factoriser(self):
         if self._factoriser is None:

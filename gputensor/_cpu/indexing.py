@@ -1,0 +1,78 @@
+"""Gathers and scatters on NumPy arrays. The indices apply to the leading axes of `base`."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def check_bounds(operation: str, index: Array, axis: int, extent: int) -> None:
+    """Raise unless every index is valid. NumPy would take a huge uint64 for a negative one."""
+    for value in (int(index.min()), int(index.max())) if index.size else ():
+        if not -extent <= value < extent:
+            raise IndexError(
+                f"{operation}: {value} is out of bounds for axis {axis} of extent {extent}"
+            )
+
+
+def wide_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """The dtype that long sums are kept in."""
+    return dtype if dtype.kind in "biu" else np.dtype(complex if dtype.kind == "c" else float)
+
+
+def _checked(
+    operation: str, base: Array, indices: list[Array | None], axes: list[int]
+) -> tuple[Array, ...]:
+    checked = []
+    for k, index in enumerate(indices):
+        if index is None:
+            index = np.arange(base.shape[k]).reshape(-1, *[1] * (len(indices) - 1 - k))
+        else:
+            check_bounds(operation, index, axes[k], base.shape[k])
+        checked.append(index.astype(np.intp, copy=False))
+    return tuple(checked)
+
+
+def gather(
+    operation: str, out: Array, base: Array, indices: list[Array | None], axes: list[int]
+) -> None:
+    key = _checked(operation, base, indices, axes)
+    if len(key) == 1 and base.flags.c_contiguous and out.flags.c_contiguous:
+        base.take(key[0], 0, out, "wrap")  # the default mode would go through a buffer
+    else:
+        out[...] = base[key]
+
+
+@np.errstate(all="ignore")
+def scatter(
+    operation: str,
+    base: Array,
+    indices: list[Array | None],
+    axes: list[int],
+    values: Array,
+    accumulate: bool,
+) -> None:
+    key = _checked(operation, base, indices, axes)
+    row = base.shape[len(key) :]
+    shape = values.shape[: values.ndim - len(row)]
+    # NumPy walks indices of several axes in memory order, which would change the last write.
+    key = tuple(np.broadcast_to(index, shape).ravel() for index in key)
+    values = values.reshape(math.prod(shape), *row)
+    if not accumulate:
+        base[key] = values
+    elif wide_dtype(base.dtype) == base.dtype:
+        np.add.at(base, key, values)
+    else:
+        _add_rounding_once(base, key, values)
+
+
+def _add_rounding_once(base: Array, key: tuple[Array, ...], values: Array) -> None:
+    extents = base.shape[: len(key)]
+    touched, slots = np.unique(np.ravel_multi_index(key, extents, "wrap"), return_inverse=True)
+    key = np.unravel_index(touched, extents)
+    sums = base[key].astype(wide_dtype(base.dtype))
+    np.add.at(sums, slots, values.astype(sums.dtype))
+    base[key] = sums

@@ -1,0 +1,62 @@
+"""Repeats, running totals and sorting on NumPy arrays."""
+
+import numpy as np
+
+from gputensor._cpu.indexing import Array, wide_dtype
+
+LARGEST_COUNT = 2**50 - 1  # as on a GPU, where it keeps sums of counts from wrapping
+
+
+def checked_total(operation: str, counts: Array, expected: int) -> int:
+    """The sum of the counts, which must be `expected` unless that is -1."""
+    if counts.dtype == bool:
+        total = int(np.count_nonzero(counts))
+    else:
+        lowest, highest = int(counts.min(initial=0)), int(counts.max(initial=0))
+        for count in lowest, highest:
+            if not 0 <= count <= LARGEST_COUNT:
+                raise ValueError(f"{operation}: a count of {count} is negative or too large")
+        total = int(counts.sum(dtype=np.int64 if highest * counts.size < 2**63 else object))
+    if expected not in (-1, total):
+        raise ValueError(f"{operation}: the counts sum to {total}, not to {expected}")
+    if total >= 2**63:
+        raise ValueError(f"{operation}: the counts sum to {total}, which is too large")
+    return total
+
+
+def repeat(out: Array, source: Array | None, counts: Array, axis: int) -> None:
+    if out.size == 0:
+        return
+    if counts.dtype == bool:
+        out[...] = np.flatnonzero(counts) if source is None else source.compress(counts, axis)
+    else:
+        out[...] = np.repeat(np.arange(counts.size) if source is None else source, counts, axis)
+
+
+@np.errstate(all="ignore")
+def segment_sum(out: Array, source: Array, counts: Array, axis: int) -> None:
+    filled = np.flatnonzero(counts)
+    starts = (np.cumsum(counts) - counts)[filled]
+    out[...] = 0
+    if filled.size:
+        wide = source.astype(wide_dtype(source.dtype), copy=False)
+        out[*[slice(None)] * axis, filled] = np.add.reduceat(wide, starts, axis, wide.dtype)
+
+
+@np.errstate(all="ignore")
+def scan(out: Array, source: Array, axis: int, *, multiply: bool) -> None:
+    operation = np.multiply if multiply else np.add
+    operation.accumulate(source, axis, wide_dtype(source.dtype), out)
+
+
+def sort(values: Array | None, order: Array | None, source: Array) -> None:
+    if order is not None:
+        order[...] = np.argsort(source, stable=True)
+    if values is not None:
+        values[...] = source
+        # Equal integers cannot be told apart, and the unstable sort is the faster.
+        values.sort(stable=source.dtype.kind == "f")
+
+
+def search(out: Array, haystack: Array, needles: Array, right: bool) -> None:
+    out[...] = np.searchsorted(haystack, needles, "right" if right else "left")
