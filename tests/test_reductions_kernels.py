@@ -1,5 +1,7 @@
 """Each reduction kernel, forced onto small inputs under every way of sharing out the work."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -22,7 +24,7 @@ TEAMS = [
 PROBLEMS = {
     STRIDED: [((5, 67, 3), 1), ((3, 4, 5, 6), (0, 2)), ((700,), 0)],
     ROWS: [((3, 531), 1), ((3, 2, 37), (0, 2)), ((17,), 0)],
-    COLUMNS: [((75, 7), 0), ((2, 30, 37), 1), ((5, 300), 0)],
+    COLUMNS: [((75, 7), 0), ((2, 30, 37), 1), ((11, 296), 0)],
     BRIEF: [((1100, 3), 1), ((2, 9, 3, 5), (0, 2)), ((6, 40), 0)],
 }
 
@@ -66,6 +68,14 @@ def test_vdot_in_every_team(gpu, dtype, team):
         assert_vdot(x[:, :37], y[:, :37].T, a[:, :37], b[:, :37].T)
 
 
+@pytest.mark.parametrize("members", [3, 9])
+def test_teams_that_do_not_fill_warps(gpu, members):
+    for (shape, axis), splits in itertools.product(PROBLEMS[STRIDED], (1, 2)):
+        array = values("sum", shape, "float64")
+        with forced({"reduce.members": members, "reduce.splits": splits}):
+            assert_reduces("sum", gt.asarray(array, device=gpu), array, axis)
+
+
 @pytest.mark.parametrize("resident", [1, 4, 1024])
 def test_plans_for_random_shapes(gpu, resident):
     """A device that holds few threads makes the plans of large inputs for small ones."""
@@ -80,7 +90,7 @@ def test_plans_for_random_shapes(gpu, resident):
         )
         array, order = values(operation, shape, dtype), rng.permutation(rank).tolist()
         tensor = gt.asarray(array, device=gpu).permute(order)
-        with forced({"reduce.resident": resident}):
+        with forced({"reduce.resident": resident, "reduce.small": False}):
             assert_reduces(operation, tensor, array.transpose(order), axes)
 
 
@@ -93,6 +103,15 @@ def test_long_runs_do_not_overflow_narrow_accumulators(gpu, variant):
     with forced({"reduce.variant": variant, "reduce.members": 1, "reduce.splits": 1}):
         for operation in ("sum", "argmax", "var"):
             assert_reduces(operation, tensor, array, 0 if variant == COLUMNS else 1)
+
+
+@pytest.mark.parametrize("operation", ["sum", "var", "norm", "max", "argmax"])
+@pytest.mark.parametrize("dtype", ["int8", "float32", "complex64", "complex128"])
+def test_the_most_splits_fit_the_workspace(gpu, operation, dtype):
+    """The planner must know how large each operation's state is."""
+    array = values(operation, (9, 128), dtype)
+    with forced({"reduce.variant": STRIDED, "reduce.members": 1, "reduce.splits": 10**6}):
+        assert_reduces(operation, gt.asarray(array, device=gpu), array, 0)
 
 
 def test_split_reductions_repeat_their_bits(gpu):

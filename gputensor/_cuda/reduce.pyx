@@ -58,8 +58,10 @@ cdef enum:
     RUN_LOADS = 64  # added in sequence, before sums become a tree
     BRIEF_CAPACITY = 64  # with BRIEF_RANK kept axes, its table of offsets fits the parameters
     BRIEF_RANK = 24
-    SPLIT_TILES = 1024
-    PARTIAL_BYTES = 960 * 1024
+    SMALL_BYTES = 8 << 20  # to read in all; below this, latency matters more than bandwidth
+    UNSPLIT_PIECES = 4  # one block reads 64 KiB in the time that blocks take to meet
+    SPLIT_TILES = 2048
+    PARTIAL_BYTES = 952 * 1024
 
 # By device: the arrival counters, then the partial states. Kernels on one stream take turns.
 cdef dict workspaces = {}
@@ -74,6 +76,7 @@ cdef struct Plan:
     int64_t resident  # threads that each of them holds at once
     int64_t capacity  # and that all of them hold
     int size  # of an element
+    bint is_small
     int variant
     int width  # elements in each load
     int64_t lanes
@@ -112,6 +115,8 @@ cdef int reduce(
     p.take_root = kind == REDUCE_STD
     cdef Family family = choose_family(&p, kind, plan.count)
 
+    plan.is_small = choice("reduce.small", plan.outputs * plan.count < SMALL_BYTES // plan.size)
+    p.is_small = choice("reduce.admit", plan.is_small)
     plan.variant = choose_variant(&plan, family, indexed)
     if plan.variant == BRIEF:
         plan_brief(&plan, &p)
@@ -195,6 +200,34 @@ cdef inline bint starts_dense(const Space* space, int size, int64_t least_bytes)
     )
 
 
+cdef inline int64_t aligning_members(const Plan* plan) noexcept:
+    """The fewest members whose step down the columns is a whole number of words."""
+    cdef int64_t members = 1
+    while members * plan.reduced.axis[0].stride[SOURCE] % COLUMN_BYTES:
+        members *= 2
+    return members
+
+
+cdef inline bint suits_columns(const Plan* plan) noexcept:
+    cdef bint enough_work = plan.outputs * plan.count >= 8 * plan.capacity
+    return enough_work and plan.count >= 4 * aligning_members(plan)
+
+
+cdef inline bint suits_brief(const Plan* plan) noexcept:
+    if plan.outputs < plan.capacity:
+        return False
+    # Lines that are used bit by bit must stay in L1 (H100, rows of 56 bytes: 85% against 101%).
+    if llabs(plan.reduced.axis[0].stride[SOURCE]) < SECTOR_BYTES:
+        return plan.count * plan.size <= 40
+    return plan.count < 16 or plan.count * plan.size < BATCH_BYTES or plan.reduced.rank > 1
+
+
+cdef inline bint suits_rows(const Plan* plan) noexcept:
+    """Each row has its edges to pay for, and single 4-byte loads nearly keep up anyway."""
+    cdef bint many_rows = plan.size == 4 and plan.reduced.rank > 1
+    return starts_dense(&plan.reduced, plan.size, 1024 if many_rows else BATCH_BYTES)
+
+
 cdef int choose_variant(const Plan* plan, Family family, bint indexed) except -1:
     """The fastest kernel that can do the job. A forced one is taken wherever it can."""
     cdef const Space* reduced = &plan.reduced
@@ -222,13 +255,12 @@ cdef int choose_variant(const Plan* plan, Family family, bint indexed) except -1
     for variant in range(4):
         able[variant] &= family.kernels[variant] is not None
 
-    cdef bint large = plan.outputs >= plan.capacity
     variant = STRIDED
-    if able[COLUMNS] and plan.count >= 4 and plan.outputs * plan.count >= 8 * plan.capacity:
+    if able[COLUMNS] and suits_columns(plan):
         variant = COLUMNS
-    elif able[BRIEF] and large and plan.count * plan.size < BATCH_BYTES:
+    elif able[BRIEF] and suits_brief(plan):
         variant = BRIEF
-    elif able[ROWS] and starts_dense(reduced, plan.size, BATCH_BYTES):
+    elif able[ROWS] and suits_rows(plan):
         variant = ROWS
     variant = choice("reduce.variant", variant)
     return variant if able[variant] else STRIDED
@@ -307,12 +339,41 @@ cdef int64_t choose_members(const Plan* plan, int64_t outputs, int64_t loads) no
         or (members < plan.warp_members and loads >= 2 * members * batch)
     ):
         members *= 2
-    # A last wave of blocks that is nearly empty costs little only after several full ones.
-    cdef int64_t finer = members
-    if members * outputs > plan.capacity:
-        while finer * outputs < 6 * plan.capacity and finer < most and loads >= 4 * finer * batch:
-            finer *= 2
-    return finer
+    if plan.is_small:
+        # A level of the tree takes longer than a few more loads for each thread.
+        while members > 1 and loads < 2 * members:
+            members //= 2
+        return members
+
+    # A wave of blocks that is far from full costs little only after several full ones.
+    if not 0.85 * plan.capacity <= members * outputs <= plan.capacity:
+        while members * outputs < 6 * plan.capacity and members < most:
+            if loads < 4 * members * batch:
+                break
+            members *= 2
+    return members
+
+
+cdef int longest_axis(const Space* space) noexcept:
+    cdef int longest = 0, k
+    for k in range(space.rank):
+        if space.axis[k].extent >= space.axis[longest].extent:
+            longest = k
+    return longest
+
+
+cdef int64_t fit_to_rows(const Plan* plan, int64_t members) noexcept:
+    """About as many members, but among whom a few rows divide evenly, such as 9 for 8."""
+    cdef int64_t rows = plan.count // plan.reduced.axis[longest_axis(&plan.reduced)].extent
+    if not members < rows < 4 * members:
+        return members
+    return ceil_div(rows, rows // members)
+
+
+cdef inline int64_t block_pieces(const Plan* plan, int64_t loads) noexcept:
+    """What one tile reads, in units of 16 KiB."""
+    cdef bint scattered = plan.lanes * plan.warp_members == 1
+    return loads * plan.lanes * (SECTOR_BYTES if scattered else plan.size * plan.width) >> 14
 
 
 cdef int shape_blocks(Plan* plan, int64_t outputs, int64_t loads) except -1:
@@ -321,7 +382,14 @@ cdef int shape_blocks(Plan* plan, int64_t outputs, int64_t loads) except -1:
     if plan.variant != COLUMNS and outputs < 8 * lanes:  # no tile should be nearly empty
         lanes = ceil_div(outputs, ceil_div(outputs, lanes))
     plan.lanes = lanes = choice("reduce.lanes", lanes)
-    cdef int64_t members = choice("reduce.members", choose_members(plan, outputs, loads))
+    cdef int64_t members = choose_members(plan, outputs, loads)
+    if plan.is_small and lanes == 1 and block_pieces(plan, loads) > UNSPLIT_PIECES:
+        members = min(members, 128)  # H100: 0.5 to 0.9 us faster than 512
+    if plan.variant == STRIDED and not plan.is_small and members > 1:
+        members = fit_to_rows(plan, members)
+    members = choice("reduce.members", members)
+    if plan.variant == COLUMNS:
+        members = max(members, aligning_members(plan))
     while lanes * members > REDUCE_MAX_THREADS:
         members //= 2
 
@@ -338,26 +406,37 @@ cdef int shape_blocks(Plan* plan, int64_t outputs, int64_t loads) except -1:
     return 0
 
 
-cdef int64_t choose_splits(const Plan* plan, int64_t loads, int state_bytes) except -1:
-    """Meeting across blocks takes about as long as one multiprocessor needs to read 64 KiB."""
-    cdef int64_t load_bytes = plan.size * plan.width
-    if plan.lanes * plan.warp_members == 1:
-        load_bytes = SECTOR_BYTES
-    cdef int64_t pieces = loads * load_bytes * plan.lanes >> 14
-    cdef int64_t splits = 1, warps = ceil_div(plan.threads, WARP_SIZE)
-    if pieces > 4:
-        splits = plan.multiprocessors * (plan.resident // (warps * WARP_SIZE)) // plan.tiles
-        splits = min(splits, pieces)
-    splits = choice("reduce.splits", splits)
+cdef int64_t fullest_splits(const Plan* plan, int64_t most) noexcept:
+    """The splits, up to `most`, that best fill a few whole waves of blocks."""
+    cdef int64_t warps = ceil_div(plan.threads, WARP_SIZE)
+    cdef int64_t wave = plan.multiprocessors * max(1, plan.resident // (warps * WARP_SIZE))
+    cdef int64_t best = 1, splits, waves
+    cdef double fill, best_fill = 0
+    for waves in range(1, 7):
+        splits = max(1, min(most, waves * wave // plan.tiles))
+        fill = <double>(splits * plan.tiles) / (ceil_div(splits * plan.tiles, wave) * wave)
+        if fill > best_fill + 0.05:
+            best, best_fill = splits, fill
+        if splits == most:
+            break
+    return best
 
+
+cdef int64_t choose_splits(const Plan* plan, int64_t loads, int state_bytes) except -1:
     cdef int64_t states = plan.tiles * plan.teams * plan.lanes
     if plan.variant == COLUMNS:
         if plan.members < plan.width:  # more columns than threads to publish them
             return 1
         states *= plan.width
-    if splits <= 1 or plan.tiles > SPLIT_TILES:
+    if plan.tiles > SPLIT_TILES:
         return 1
-    return max(1, min(splits, PARTIAL_BYTES // (states * state_bytes)))
+    cdef int64_t room = max(1, PARTIAL_BYTES // (states * state_bytes))
+    cdef int64_t pieces = block_pieces(plan, loads), splits = 1
+    if pieces > UNSPLIT_PIECES:
+        # As many as give each thread a batch or, where bandwidth matters, several.
+        pieces = pieces * 256 // plan.threads if plan.is_small else pieces // 4
+        splits = fullest_splits(plan, max(1, min(room, pieces)))
+    return min(room, choice("reduce.splits", splits))
 
 
 cdef int plan_teams(Plan* plan, int state_bytes) except -1:
@@ -400,10 +479,10 @@ cdef int write_teams(Plan* plan, ReduceParams* p) except -1:
     p.tile_outputs = plan.teams * plan.lanes
     p.lanes = divisor_of(plan.lanes)
     p.splits = divisor_of(plan.splits)
-    p.member_bits = 0
-    while 1 << p.member_bits < plan.members:
-        p.member_bits += 1
-    p.warp_members = WARP_SIZE // plan.lanes if WARP_SIZE % plan.lanes == 0 else 1
+    p.members = divisor_of(plan.members)
+    cdef int64_t team_threads = plan.lanes * plan.members
+    cdef bint tiles_warps = team_threads & (team_threads - 1) == 0
+    p.warp_members = max(1, WARP_SIZE // plan.lanes) if tiles_warps else 1
     return 0
 
 
@@ -448,18 +527,16 @@ cdef void lead_with_phases(Space* reduced, int along, int64_t leading) noexcept:
 cdef int write_runs(Plan* plan, ReduceParams* p, bint paired) except -1:
     """Runs go along the longest reduced axis, which then counts their phases instead."""
     cdef Space* reduced = &plan.reduced
-    cdef int along = 0, k
+    cdef int along = longest_axis(reduced) if plan.variant == STRIDED else 0, k
     for k in range(reduced.rank):
         reduced.axis[k].stride[PHASE] = 0
-        if plan.variant == STRIDED and reduced.axis[k].extent >= reduced.axis[along].extent:
-            along = k
 
     # Where two factors cross, each warp takes a patch that is some sectors wide in both.
     cdef int crossing = crossing_axis(reduced) if paired else 0
     cdef int64_t leading = 1
     if crossing:
         along = crossing
-        leading = min(choice("reduce.patch", LINE_BYTES) // plan.size, reduced.axis[along].extent)
+        leading = min(choice("reduce.patch", 2 * LINE_BYTES) // plan.size, reduced.axis[along].extent)
 
     cdef SpaceAxis* axis = &reduced.axis[along]
     cdef int64_t width = plan.width if plan.variant == ROWS else 1

@@ -29,10 +29,11 @@ cdef extern from "reduce/params.h":
         uint64_t outputs
         uint64_t tiles
         Divisor lanes
+        Divisor members
         Divisor splits
         uint32_t tile_outputs
-        uint32_t member_bits
         uint32_t warp_members
+        uint32_t is_small
         uint32_t length
         uint64_t longer
         uint64_t runs

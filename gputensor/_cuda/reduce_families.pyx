@@ -45,7 +45,9 @@ cdef class Family:
 cdef int state_bytes(str operation, int size) except -1:
     if operation == "variance":
         return 48 if size >= 8 else 32
-    return 32 if operation in ("argmax", "norm") and size >= 8 else 16
+    if operation == "argmax" or (operation == "norm" and size >= 8):
+        return 32 if size >= 8 else 16
+    return 16 if size >= 8 else 8
 
 
 cdef Family typed(str operation, str element, int size):

@@ -40,9 +40,9 @@ GT_DEVICE void reduce_brief(const ReduceParams& p) {
       }
       GT_UNROLL
       for (int i = 0; i < BRIEF_OUTPUTS; ++i) {
-        Op::add(partials[i], unpack<Op, 1>(p, even[i]).at[0], step);
+        Op::add(partials[i], unpack<Op>(p, even[i]), step);
         auto further = partials[i];
-        Op::add(further, unpack<Op, 1>(p, odd[i]).at[0], step | 1);
+        Op::add(further, unpack<Op>(p, odd[i]), step | 1);
         partials[i] = both ? further : partials[i];
       }
     }

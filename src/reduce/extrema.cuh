@@ -113,8 +113,8 @@ struct PackedArgmax : Located<T> {
 
   static GT_DEVICE Partial start() { return 0; }
 
-  static GT_DEVICE void add(Partial& best, T x, uint32_t step) {
-    uint32_t key = convert<uint32>(x) * (LAST_STEP + 1) + (LAST_STEP - step);
+  static GT_DEVICE void add(Partial& best, uint32_t x, uint32_t step) {
+    uint32_t key = x * (LAST_STEP + 1) + (LAST_STEP - step);
     best = key > best ? key : best;
   }
 

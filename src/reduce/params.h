@@ -44,10 +44,11 @@ struct ReduceParams {
   uint64_t outputs;  // for `columns`, groups of columns
   uint64_t tiles;
   Divisor lanes;
+  Divisor members;  // in one block
   Divisor splits;
   uint32_t tile_outputs;
-  uint32_t member_bits;   // log2 of the members in one block
-  uint32_t warp_members;  // how many of them can meet by shuffles
+  uint32_t warp_members;  // how many members can meet by shuffles
+  uint32_t is_small;      // launch latency is most of its time
 
   // A run has `length` steps, and one more if its phase is below `longer`.
   uint32_t length;

@@ -48,10 +48,20 @@ struct Converted {
   }
 };
 
-template <class Op, int Width, class Loaded>
-GT_DEVICE auto unpack(const ReduceParams& p, Loaded loaded) {
+// Element k of a load.
+template <class Op, class Loaded>
+GT_DEVICE auto unpack(const ReduceParams& p, Loaded loaded, int k = 0) {
+  using T = typename Op::Element;
   if constexpr (Op::MASKED) loaded = masked(loaded, p.keep, p.flip);
-  return reinterpret<Vector<typename Op::Element, Width>>(loaded);
+  if constexpr (sizeof(T) == 1 && sizeof(Loaded) >= 4) {
+    // One instruction, where the compiler would shift and then mask.
+    auto words = reinterpret<Vector<uint32_t, sizeof(Loaded) / 4>>(loaded);
+    uint32_t byte = __byte_perm(words.at[k / 4], 0, 0x4440 + k % 4);
+    if (byte > 0xff) __builtin_unreachable();
+    return byte;
+  } else {
+    return reinterpret<Vector<T, sizeof(Loaded) / sizeof(T)>>(loaded).at[k];
+  }
 }
 
 // A thread's progress along one run.
@@ -73,13 +83,12 @@ struct Walker {
     GT_UNROLL
     for (int i = 0; i < Batch; ++i) {
       if (i >= count) continue;
-      auto x = unpack<Op, WIDTH>(p, xs[i]);
       GT_UNROLL
       for (int k = 0; k < WIDTH; ++k) {
         if constexpr (Op::PAIRED) {
-          Op::add(partial, x.at[k], unpack<Op, WIDTH>(p, ys[i]).at[k]);
+          Op::add(partial, unpack<Op>(p, xs[i], k), unpack<Op>(p, ys[i], k));
         } else {
-          Op::add(partial, x.at[k], (done | i) * WIDTH + k);
+          Op::add(partial, unpack<Op>(p, xs[i], k), (done | i) * WIDTH + k);
         }
       }
     }
@@ -141,6 +150,7 @@ GT_DEVICE State add_run(const ReduceParams& p, State state, Offsets<3> at) {
 
 template <class Op, class Reader>
 GT_DEVICE void reduce_runs(const ReduceParams& p) {
+  if (p.is_small) admit_next_kernel();
   Seat seat = seat_of_thread(p);
   Share share = share_of_block(p);
   GT_NO_UNROLL

@@ -1,6 +1,7 @@
 // How the threads that share an output join their states.
 #pragma once
 
+#include "common/handover.cuh"
 #include "common/offsets.cuh"
 #include "common/warp.cuh"
 #include "reduce/operation.cuh"
@@ -38,9 +39,10 @@ struct Seat {
 GT_DEVICE Seat seat_of_thread(const ReduceParams& p) {
   uint32_t lanes = p.lanes.extent;
   uint32_t row = quotient(threadIdx.x, p.lanes);
-  uint32_t members = 1u << p.member_bits;
-  uint32_t output = (row >> p.member_bits) * lanes + (threadIdx.x - row * lanes);
-  return {output, p.tile_outputs, row & (members - 1), members, lanes, p.warp_members};
+  uint32_t members = p.members.extent;
+  uint32_t team = quotient(row, p.members);
+  uint32_t output = team * lanes + (threadIdx.x - row * lanes);
+  return {output, p.tile_outputs, row - team * members, members, lanes, p.warp_members};
 }
 
 // The blocks of a split tile are neighbours, and a grid with splits covers every tile at once.
@@ -56,41 +58,34 @@ GT_DEVICE Share share_of_block(const ReduceParams& p) {
   return {blockIdx.x - tile * splits, splits, tile};
 }
 
-// Joins the states of each team's members in this block, as a binary tree, into member 0.
+// Joins the states of each team's first `members` in this block, as a binary tree, into member 0.
 template <class Op, class State>
-GT_DEVICE State join_members(const Seat& seat, State state, State* shared) {
+GT_DEVICE State join_members(const Seat& seat, uint32_t members, State state, State* shared) {
+  uint32_t gap = 1;
   GT_NO_UNROLL
-  for (uint32_t gap = 1; gap < seat.members; gap *= 2) {
-    State other;
-    if (gap < seat.warp_members) {
-      other = shuffle_xor(state, gap * seat.spacing);
-    } else {
-      // Each thread sends once at most, so one barrier for each level is enough.
-      uint32_t role = seat.member & (2 * gap - 1);
-      if (role == gap) shared[threadIdx.x] = state;
-      __syncthreads();
-      if (role != 0) continue;
-      other = shared[threadIdx.x + gap * seat.spacing];
-    }
-    state = Op::merge(state, other);
+  for (uint32_t end = members < seat.warp_members ? members : seat.warp_members; gap < end;
+       gap *= 2) {
+    state = Op::merge(state, shuffle_xor(state, gap * seat.spacing));
   }
-  if (seat.members > seat.warp_members) __syncthreads();
+  if (gap >= members) return state;
+  GT_NO_UNROLL
+  for (; gap < members; gap *= 2) {
+    // Each thread sends once at most, so one barrier for each level is enough.
+    uint32_t role = seat.member & (2 * gap - 1);
+    if (role == gap) shared[threadIdx.x] = state;
+    __syncthreads();
+    if (role == 0 && seat.member + gap < members) {
+      state = Op::merge(state, shared[threadIdx.x + gap * seat.spacing]);
+    }
+  }
+  __syncthreads();
   return state;
 }
 
 // Whether every other block of this tile has arrived, and so has published its states.
 GT_DEVICE bool arrives_last(uint32_t* arrivals, uint32_t splits) {
-  bool last = false;
   __syncthreads();
-  if (threadIdx.x == 0) {
-    __threadfence();
-    last = atomicAdd(arrivals, 1u) == splits - 1;
-    if (last) {
-      *arrivals = 0;
-      __threadfence();
-    }
-  }
-  return __syncthreads_or(last);
+  return __syncthreads_or(threadIdx.x == 0 && arrive(arrivals, splits));
 }
 
 // Joins a whole team's states. Returns whether this thread is the one left with the total.
@@ -99,15 +94,17 @@ template <class Op, class State>
 GT_DEVICE bool join_team(const ReduceParams& p, const Seat& seat, const Share& share,
                          State& state) {
   __shared__ State shared[REDUCE_MAX_THREADS];
+  uint32_t members = seat.members;
   GT_NO_UNROLL
   for (bool whole = share.splits == 1;; whole = true) {
-    state = join_members<Op>(seat, state, shared);
+    state = join_members<Op>(seat, members, state, shared);
     if (whole) return seat.member == 0;
 
     State* partials = reinterpret_cast<State*>(p.partials);
     partials += share.first_tile * share.splits * seat.outputs + seat.output;
     if (seat.member == 0) partials[share.split * seat.outputs] = state;
     if (!arrives_last(p.arrivals + share.first_tile, share.splits)) return false;
+    members = share.splits < members ? share.splits : members;
     state = empty_state<Op>(p);
     GT_NO_UNROLL
     for (uint32_t split = seat.member; split < share.splits; split += seat.members) {
