@@ -1,2 +1,160 @@
+"""Pairwise contraction on the GPU: picks the cheapest route, and remembers its plan.
+
+Each route, in routes/, estimates its time in microseconds and can then make a plan. The estimates
+were fitted to an H100. `tuning.forced({"contract.route": ROUTES.index(name)})` takes a route
+wherever it is possible.
+"""
+
+cimport cython
+from libc.math cimport INFINITY
+from libc.stdint cimport INT32_MAX, int64_t, uint32_t, uint64_t
+from libc.stdlib cimport llabs
+from libc.string cimport memcmp, memcpy, memset
+from libcpp.vector cimport vector
+
+from gputensor._core.backend cimport Storage
+from gputensor._core.dtypes cimport (
+    DT_BOOL,
+    DT_FLOAT32,
+    DT_FLOAT64,
+    DT_INT8,
+    DT_UINT8,
+    DTYPE_COUNT,
+    DType,
+    dtype_name,
+    is_complex,
+    is_half,
+    is_inexact,
+    is_signed,
+    itemsize,
+    real_dtype,
+)
+from gputensor._core.layout cimport MAX_RANK, copy_axes, set_c_order, share_elements
+from gputensor._cuda cimport tuning
+from gputensor._cuda.blas cimport SINGLE_PRECISION_TERMS, Gemm, Matrices, gemm
+from gputensor._cuda.launch cimport Kernel, ceil_div
+from gputensor._cuda.planner cimport (
+    Divisor,
+    Space,
+    SpaceAxis,
+    divisor_of,
+    merge_axes,
+    sort_axes,
+    space_size,
+    write_axes,
+)
+from gputensor._cuda.tuning cimport choice
+
+include "routes/problem.pxi"
+include "routes/plan.pxi"
+include "routes/dots.pxi"
+include "routes/tiles.pxi"
+include "routes/stream.pxi"
+include "routes/gemm.pxi"
+
+ROUTES = ("dots", "tiles", "stream", "gemm")
+
+cdef enum:
+    DOTS
+    TILES
+    STREAM
+    GEMM
+    ROUTE_COUNT
+
+cdef enum:
+    MAX_PLANS = 4096
+    MAX_KEY = 2 + 4 * MAX_RANK
+
+cdef dict plans = {}
+cdef dict forced_when_planned = {}
+cdef Plan latest = None
+
+
+cdef Plan make_plan(Device device, const View* out, const View* a, const View* b):
+    cdef Problem problem
+    cdef DotsChoice dots
+    cdef TilesChoice tiles
+    cdef StreamChoice stream
+    cdef GemmChoice library
+    cdef double[ROUTE_COUNT] costs
+    cdef Plan plan
+    cdef int route, best = DOTS
+    describe(&problem, device, out, a, b)
+    costs[DOTS] = choose_dots(&dots, &problem)
+    costs[TILES] = choose_tiles(&tiles, &problem)
+    costs[STREAM] = choose_stream(&stream, &problem)
+    costs[GEMM] = choose_gemm(&library, &problem)
+    for route in range(ROUTE_COUNT):
+        if costs[route] < costs[best]:
+            best = route
+    route = choice("contract.route", best)
+    if costs[route] == INFINITY:
+        route = best
+
+    if route == DOTS:
+        plan = plan_dots(&dots, &problem)
+    elif route == TILES:
+        plan = plan_tiles(&tiles, &problem)
+    elif route == STREAM:
+        plan = plan_stream(&stream, &problem)
+    else:
+        plan = plan_gemm(&library, &problem)
+    plan.route = route
+    plan.cost = costs[route]
+    return plan
+
+
+cdef Plan cached_plan(Device device, const View* out, const View* a, const View* b):
+    global forced_when_planned
+    cdef int64_t[MAX_KEY] key
+    cdef size_t i, length = 2
+    cdef uint64_t digest = 0
+    cdef int axis
+    key[0] = device.ordinal
+    key[1] = out.dtype
+    for axis in range(out.ndim):
+        key[length] = out.shape[axis]
+        key[length + 1] = out.strides[axis]
+        key[length + 2] = a.strides[axis]
+        key[length + 3] = b.strides[axis]
+        length += 4
+    for i in range(length):
+        digest = (digest ^ (digest >> 29) ^ <uint64_t>key[i]) * 0x9e3779b97f4a7c15ULL
+
+    if (tuning.overrides or forced_when_planned) and tuning.overrides != forced_when_planned:
+        forced_when_planned = dict(tuning.overrides)
+        plans.clear()
+    slot = digest >> 34
+    cdef Plan plan = plans.get(slot)
+    if plan is None or plan.key.size() != length or memcmp(plan.key.data(), key, 8 * length):
+        plan = make_plan(device, out, a, b)
+        plan.key.assign(&key[0], &key[length])
+        if len(plans) >= MAX_PLANS:
+            plans.clear()
+        plans[slot] = plan
+    return plan
+
+
+cdef bint sums_nothing(const View* out) noexcept:
+    cdef int axis
+    for axis in range(out.ndim):
+        if out.strides[axis] == 0 and out.shape[axis] > 1:
+            return False
+    return True
+
+
 cdef int contract(Device device, const View* out, const View* a, const View* b) except -1:
-    raise NotImplementedError
+    global latest
+    cdef const View* inputs[2]
+    if sums_nothing(out):
+        inputs[0] = a
+        inputs[1] = b
+        return device.map("multiply", out.dtype, out, inputs, 2)
+    cdef Plan plan = cached_plan(device, out, a, b)
+    latest = plan
+    return plan.run(device, out, b, a) if plan.swapped else plan.run(device, out, a, b)
+
+
+def latest_plan():
+    """The route of the latest contraction that summed anything, and its estimated microseconds."""
+    return None if latest is None else (ROUTES[latest.route], latest.cost)

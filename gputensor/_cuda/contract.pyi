@@ -1,0 +1,3 @@
+ROUTES: tuple[str, ...]
+
+def latest_plan() -> tuple[str, float] | None: ...

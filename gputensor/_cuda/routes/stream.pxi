@@ -1,0 +1,189 @@
+# A large tensor against a small one, at the speed of a copy: src/contract/stream.cu.
+
+cdef extern from "contract/params.h":
+    enum:
+        STREAM_THREADS
+        STREAM_COLUMNS
+        STREAM_LINE
+
+    int STREAM_BOX_ELEMENTS(int itemsize)
+
+    cdef struct StreamCut:
+        Divisor pieces
+        int64_t step[2]
+        int64_t last[2]
+
+    cdef struct StreamParams:
+        StreamCut cuts[2]
+        Divisor rows
+        uint32_t boxes, terms, columns, pitch, store_at, small_at, boxes_at
+        char axes[STREAM_AXES_BYTES]
+
+cdef enum:
+    STREAM_MAX_SIDE = 64
+    STREAM_MAX_SMALL = 1024
+    STREAM_RESIDENT_BLOCKS = 3  # on one multiprocessor
+
+
+cdef struct StreamChoice:
+    int64_t taken[MAX_RANK]  # how much of each row axis a box holds
+    int64_t rows, boxes
+    Space loads, stores, small, outer
+
+
+cdef int next_to_grow(const StreamChoice* c, const Problem* p, int operand) noexcept:
+    """The fastest of an operand's row axes that the box does not hold whole, or -1."""
+    cdef int i, found = -1
+    for i in range(p.rows.rank):
+        if c.taken[i] < p.rows.axis[i].extent and (
+            found < 0
+            or llabs(p.rows.axis[i].stride[operand]) < llabs(p.rows.axis[found].stride[operand])
+        ):
+            found = i
+    return found
+
+
+cdef void grow_box(StreamChoice* c, const Problem* p, int64_t room) noexcept:
+    """Lengthen whichever operand's contiguous run is shorter, until the box has `room` rows.
+
+    Only the next axis of each of the two operands is ever left cut.
+    """
+    cdef int64_t[3] run
+    cdef int[3] axis
+    cdef int64_t grown, extent, pieces
+    cdef int i, operand
+    for i in range(p.rows.rank):
+        c.taken[i] = 1
+    c.rows = 1
+    while c.rows < p.m:
+        for operand in (A, OUT):
+            i = axis[operand] = next_to_grow(c, p, operand)
+            run[operand] = c.taken[i] * llabs(p.rows.axis[i].stride[operand])
+        i = axis[A] if run[A] < run[OUT] else axis[OUT]
+        extent = p.rows.axis[i].extent
+        grown = min(2 * c.taken[i], extent, room // (c.rows // c.taken[i]))
+        if grown <= c.taken[i]:
+            break
+        c.rows = c.rows // c.taken[i] * grown
+        c.taken[i] = grown
+    # Even out the pieces, so that the last repeats little work, in whole sectors if they are long.
+    c.rows = c.boxes = 1
+    for i in range(p.rows.rank):
+        extent = p.rows.axis[i].extent
+        if 32 < c.taken[i] < extent:
+            c.taken[i] -= c.taken[i] % 8
+        pieces = ceil_div(extent, c.taken[i])
+        grown = ceil_div(extent, pieces)
+        c.taken[i] = min(c.taken[i], 8 * ceil_div(grown, 8)) if grown > 32 else grown
+        c.rows *= c.taken[i]
+        c.boxes *= pieces
+
+
+cdef bint list_box(
+    Space* box, const StreamChoice* c, const Problem* p, int operand, const Space* lines
+) noexcept:
+    """Give `box` an operand's (offset, place) axes in memory order. False if it spans too much."""
+    cdef int64_t place = 1
+    cdef int64_t span = 0
+    cdef int i
+    clear_group(box, 2)
+    for i in range(p.rows.rank):
+        add_axis(box, c.taken[i], p.rows.axis[i].stride[operand] // p.itemsize, place)
+        place *= c.taken[i]
+    place = STREAM_LINE
+    for i in range(lines.rank):
+        add_axis(box, lines.axis[i].extent, lines.axis[i].stride[operand] // p.itemsize, place)
+        place *= lines.axis[i].extent
+    order_group(box, 0)
+    for i in range(box.rank):
+        span += (box.axis[i].extent - 1) * llabs(box.axis[i].stride[0])
+    return span <= INT32_MAX
+
+
+cdef void list_small(Space* small, const Problem* p) noexcept:
+    cdef int64_t position = 1
+    cdef int i
+    clear_group(small, 2)
+    for i in range(p.columns.rank):
+        add_axis(small, p.columns.axis[i].extent, p.columns.axis[i].stride[B], position)
+        position *= p.columns.axis[i].extent
+    position = STREAM_COLUMNS * ceil_div(p.n, STREAM_COLUMNS)
+    for i in range(p.terms.rank):
+        add_axis(small, p.terms.axis[i].extent, p.terms.axis[i].stride[B], position)
+        position *= p.terms.axis[i].extent
+    order_group(small, 0)
+
+
+cdef double choose_stream(StreamChoice* c, const Problem* p) except -1:
+    cdef int64_t side = max(p.k, p.n)
+    cdef const SpaceAxis* axis
+    cdef int i
+    if p.dtype < DT_FLOAT32 or p.batches > 1:
+        return INFINITY
+    if side > STREAM_MAX_SIDE or p.k * p.n > STREAM_MAX_SMALL:
+        return INFINITY
+    # Smaller boxes spread a small tensor over the whole device.
+    cdef int64_t room = STREAM_BOX_ELEMENTS(p.itemsize) // side
+    cdef int64_t wanted = max(WARP_SIZE, ceil_div(p.m, 2 * p.multiprocessors))
+    grow_box(c, p, min(room, choice("contract.box_rows", wanted)))
+    if c.boxes > INT32_MAX // 2:
+        return INFINITY
+    if not (list_box(&c.loads, c, p, A, &p.terms) and list_box(&c.stores, c, p, OUT, &p.columns)):
+        return INFINITY
+    list_small(&c.small, p)
+    clear_group(&c.outer, 2)
+    for i in range(p.rows.rank):
+        axis = &p.rows.axis[i]
+        if c.taken[i] == 1:
+            add_axis(&c.outer, axis.extent, axis.stride[A], axis.stride[OUT])
+    cdef int nbytes = packed_bytes(&c.loads, 2) + packed_bytes(&c.stores, 2)
+    if nbytes + packed_bytes(&c.small, 2) + packed_bytes(&c.outer, 2) > STREAM_AXES_BYTES:
+        return INFINITY
+
+    cdef double boxes = ceil_div(c.boxes, p.multiprocessors)
+    cdef double warps = ceil_div(c.rows * ceil_div(p.n, STREAM_COLUMNS), WARP_SIZE)
+    cdef double busy = boxes * (warps * p.k * p.itemsize * 0.7 + c.rows * (p.k + p.n) * 0.2)
+    cdef double waiting = 0.8 * ceil_div(<int64_t>boxes, STREAM_RESIDENT_BLOCKS)
+    cdef double repeats = <double>c.boxes * c.rows / p.m
+    return 2.8 + max(busy / CYCLES_PER_MICROSECOND, waiting, 1.05 * repeats * memory_time(p))
+
+
+cdef int stream_pitch(int64_t rows, const Problem* p) noexcept:
+    """Room for the skewed rows, padded so that the lines of one row lie in different banks."""
+    cdef int banks = LINE_BYTES // p.itemsize
+    cdef int shift = max(1, banks >> ceil_log2(max(p.k, p.n)))
+    return banks * ceil_div(rows + rows // banks, banks) + shift
+
+
+cdef Plan plan_stream(const StreamChoice* c, const Problem* p):
+    cdef KernelPlan plan = kernel_plan(p, "stream", "stream", sizeof(StreamParams))
+    cdef StreamParams* params = <StreamParams*>&plan.params
+    cdef StreamCut* cut = params.cuts
+    cdef const SpaceAxis* axis
+    cdef int i
+    params.cuts[0].pieces = params.cuts[1].pieces = divisor_of(1)
+    for i in range(p.rows.rank):
+        axis = &p.rows.axis[i]
+        if 1 < c.taken[i] < axis.extent:
+            cut.pieces = divisor_of(ceil_div(axis.extent, c.taken[i]))
+            cut.step[0] = c.taken[i] * axis.stride[A]
+            cut.step[1] = c.taken[i] * axis.stride[OUT]
+            cut.last[0] = (axis.extent - c.taken[i]) * axis.stride[A]
+            cut.last[1] = (axis.extent - c.taken[i]) * axis.stride[OUT]
+            cut += 1
+    params.rows = divisor_of(c.rows)
+    params.boxes = c.boxes
+    params.terms = p.k
+    params.columns = p.n
+    params.pitch = stream_pitch(c.rows, p)
+    params.store_at = pack_group(params.axes, 0, &c.loads)
+    params.small_at = pack_group(params.axes, params.store_at, &c.stores)
+    params.boxes_at = pack_group(params.axes, params.small_at, &c.small)
+    pack_group(params.axes, params.boxes_at, &c.outer)
+    cdef int64_t small = p.k * STREAM_COLUMNS * ceil_div(p.n, STREAM_COLUMNS)
+    plan.shared_bytes = (small + (p.k + p.n) * params.pitch) * p.itemsize
+    plan.threads = STREAM_THREADS
+    plan.blocks = min(
+        c.boxes, choice("contract.blocks", STREAM_RESIDENT_BLOCKS * p.multiprocessors)
+    )
+    return plan

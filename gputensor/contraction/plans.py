@@ -1,0 +1,190 @@
+"""Turns an equation and its operands' layouts into a plan. Nothing here touches a tensor."""
+
+import functools
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from gputensor._ops.pairwise import Program
+from gputensor.contraction import orders
+from gputensor.contraction.equations import (
+    Equation,
+    Label,
+    Network,
+    Term,
+    build_network,
+    distinct,
+    parse_subscripts,
+)
+from gputensor.contraction.paths import Path, find_path, find_slices
+
+CACHED_PLANS = 4096
+
+
+class Simplification(NamedTuple):
+    """What one operand needs before it meets another: diagonals, then a sum."""
+
+    operand: int
+    diagonals: tuple[tuple[int, int], ...]
+    summed: tuple[int, ...]
+
+
+class Step(NamedTuple):
+    """The tensors in two slots give one with the labels `kept`, which goes in the left slot."""
+
+    left: int
+    right: int
+    left_labels: Term
+    right_labels: Term
+    kept: Term
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How to contract one slice of a network, which is all of it unless labels are `sliced`."""
+
+    network: Network
+    path: Path
+    sliced: Term
+    simplifications: tuple[Simplification, ...]
+    simplified: tuple[Term, ...]
+    steps: tuple[Step, ...]
+    largest: int  # intermediate, in elements
+    program: Program | None  # None if there is no pair to contract, or the plan could never run
+
+
+def _read_layouts(key: bytes) -> Iterator[tuple[tuple[int, ...], tuple[int, ...]]]:
+    """The shape and invmapper of each operand in a `layout_key`."""
+    numbers = tuple(memoryview(key).cast("q"))
+    start = 2
+    while start <= len(numbers):
+        ndim = numbers[start - 1]
+        yield numbers[start : start + ndim], numbers[start + ndim : start + 2 * ndim]
+        start += 2 * ndim + 1
+
+
+def _simplify(operand: int, term: Term, uses: Counter[Label]) -> tuple[Simplification, Term]:
+    labels = list(term)
+    diagonals = []
+    for label in distinct(term):
+        while labels.count(label) > 1:
+            first = labels.index(label)
+            second = labels.index(label, first + 1)
+            diagonals.append((first, second))
+            del labels[second], labels[first]
+            labels.append(label)
+    summed = tuple([axis for axis, label in enumerate(labels) if uses[label] == 1])
+    rest = tuple([label for label in labels if uses[label] != 1])
+    return Simplification(operand, tuple(diagonals), summed), rest
+
+
+def _count_uses(network: Network) -> Counter[Label]:
+    return Counter([label for term in (*network.inputs, network.output) for label in distinct(term)])
+
+
+def _list_steps(network: Network, terms: Sequence[Term], path: Path) -> list[Step]:
+    """Each step keeps the labels that the output or another tensor still needs."""
+    uses = _count_uses(network)
+    held = list(map(distinct, terms))
+    slots = list(range(len(terms)))
+    steps = []
+    for first, second in path:
+        left, right = slots[first], slots[second]
+        slots.remove(left)
+        slots.remove(right)
+        slots.append(left)
+        both = held[left] + held[right]
+        uses.subtract(both)
+        kept = tuple([label for label in distinct(both) if uses[label]])
+        uses.update(kept)
+        steps.append(Step(left, right, held[left], held[right], kept))
+        held[left] = kept
+    return steps
+
+
+def _next_use(steps: Sequence[Step], number: int) -> tuple[Step, int, Term]:
+    """The step that takes the result of step `number`, and the slot and labels of its partner."""
+    slot = steps[number].left
+    step = next(step for step in steps[number + 1 :] if slot in (step.left, step.right))
+    if step.left == slot:
+        return step, step.right, step.right_labels
+    return step, step.left, step.left_labels
+
+
+def _numbered(result: Term, left: Term, right: Term) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """The operands' labels as a `Program` takes them. Each None becomes a label of its own."""
+    numbers = {label: number for number, label in enumerate(result)}
+
+    def numbered(term: Term) -> tuple[int, ...]:
+        keys = [object() if label is None else label for label in term]
+        return tuple([numbers.setdefault(key, len(numbers)) for key in keys])
+
+    return numbered(left), numbered(right)
+
+
+def _compile(
+    network: Network, steps: Sequence[Step], axes: list[Term], in_memory: list[Term], on_host: bool
+) -> Program:
+    """`axes` and `in_memory` hold each slot's labels in logical and in memory order."""
+    compiled = []
+    for number, (left, right, _, _, kept) in enumerate(steps):
+        pairing = orders.pair_up(network, in_memory[left], in_memory[right], frozenset(kept))
+        if number == len(steps) - 1:
+            result = network.output
+            moving = iter(orders.final_order(network, pairing, on_host))
+            order = tuple([next(moving) if label in kept else label for label in result])
+        else:
+            following, slot, partner = _next_use(steps, number)
+            if set(in_memory[slot]) == set(partner):
+                partner = in_memory[slot]
+            kept_next = frozenset(following.kept)
+            result = order = orders.intermediate_order(network, pairing, partner, kept_next, on_host)
+        invmapper = tuple(map(result.index, order))
+        compiled.append((left, right, *_numbered(result, axes[left], axes[right]), invmapper))
+        axes[left] = in_memory[left] = result
+    return Program(compiled)
+
+
+def _plan_slice(
+    whole: Network, path: Path, sliced: Term, in_memory: Sequence[Term], on_host: bool
+) -> Plan:
+    network = whole.without(sliced) if sliced else whole
+    uses = _count_uses(network)
+    simplified = [_simplify(operand, term, uses) for operand, term in enumerate(network.inputs)]
+    terms = [term for _, term in simplified]
+    steps = _list_steps(network, terms, path)
+    largest = max([network.size(step.kept) for step in steps[:-1]], default=0)
+    program = None
+    if steps and largest < 1 << 58:
+        present = [
+            tuple([label for label in distinct(order) if label in term])
+            for order, term in zip(in_memory, terms, strict=True)
+        ]
+        program = _compile(network, steps, list(terms), present, on_host)
+    needed = tuple([each for each, _ in simplified if each.diagonals or each.summed])
+    return Plan(whole, path, sliced, needed, tuple(terms), tuple(steps), largest, program)
+
+
+@functools.lru_cache(CACHED_PLANS)
+def make_plan(
+    operation: str, equation: str | Equation, key: bytes, strategy: Hashable, largest: int | None
+) -> Plan:
+    """Plan for operands with this `layout_key`, with no intermediate over `largest` elements."""
+    if isinstance(equation, str):
+        equation = parse_subscripts(equation)
+    on_host = any(key[:8])
+    layouts = list(_read_layouts(key))
+    network = build_network(operation, equation, [shape for shape, _ in layouts])
+    in_memory = [
+        tuple([term[axis] for axis in invmapper])
+        for term, (_, invmapper) in zip(network.inputs, layouts, strict=True)
+    ]
+    path, sliced = find_path(network, strategy)
+    if 0 in network.extents.values():
+        return _plan_slice(network, path, (), in_memory, on_host)
+    plan = _plan_slice(network, path, sliced, in_memory, on_host)
+    if largest is not None and plan.largest > largest:
+        sliced += find_slices(network.without(sliced), path, largest)
+        plan = _plan_slice(network, path, sliced, in_memory, on_host)
+    return plan

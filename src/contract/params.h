@@ -1,0 +1,92 @@
+// The parameters of the contraction kernels.
+//
+// A contraction walks several groups of axes, whose ranks vary widely but add up to little. So the
+// groups lie back to back in one `axes` array, and fields ending in `_at` say where each starts.
+#pragma once
+
+#include "common/axes.h"
+
+constexpr int COMPACT_AXES_BYTES = 384;
+constexpr int FULL_AXES_BYTES = 2560;
+constexpr int TILES_AXES_BYTES = 1024;
+constexpr int STREAM_AXES_BYTES = 1408;
+
+struct ContractOperands {
+  const char* a;
+  const char* b;
+  char* out;
+  char* partials;      // one sum for each result and split, when there are several splits
+  uint32_t* arrivals;  // one counter for each group of splits, zero between launches
+};
+
+// Thread numbers hold, from the lowest bit up: a result, a term, and more of the result.
+struct DotsPlan {
+  ContractOperands data;
+  uint64_t results;
+  uint64_t terms;
+  uint64_t terms_per_split;
+  Divisor groups;  // of the results that one block takes at a time
+  uint32_t splits;
+  uint32_t low_result_bits;
+  uint32_t term_bits;
+  uint32_t terms_at;  // over (a, b); the results come first, over (a, b, out)
+};
+
+template <int AxesBytes>
+struct DotsParams {
+  DotsPlan plan;
+  alignas(8) char axes[AxesBytes];
+};
+
+using CompactDotsParams = DotsParams<COMPACT_AXES_BYTES>;
+using FullDotsParams = DotsParams<FULL_AXES_BYTES>;
+
+struct TilesParams {
+  ContractOperands data;
+  Divisor row_tiles;
+  Divisor column_tiles;
+  Divisor groups;  // of the tiles that one block takes
+  uint32_t rows;
+  uint32_t columns;
+  uint32_t terms;
+  uint32_t tiles;
+  uint32_t terms_per_warp;
+  uint32_t share_bits;  // 2^share_bits warps of a block share a tile's terms
+  uint32_t splits;
+  uint32_t rows_first;  // whether consecutive tiles go down the rows
+  uint32_t columns_at;  // over (b, out); the rows come first, over (a, out)
+  uint32_t terms_at;    // over (a, b)
+  uint32_t batch_at;    // over (a, b, out)
+  alignas(8) char axes[TILES_AXES_BYTES];
+};
+
+constexpr int STREAM_THREADS = 256;
+constexpr int STREAM_COLUMNS = 4;  // that a thread computes together
+
+#define STREAM_BOX_ELEMENTS(itemsize) (STREAM_THREADS * ((itemsize) == 16 ? 4 : 8))
+
+// An axis of which a box holds only a piece. The last piece is moved back to fit, so it repeats
+// some of the work of the one before.
+struct StreamCut {
+  Divisor pieces;
+  int64_t step[2];  // in (a, out)
+  int64_t last[2];  // where the last piece starts
+};
+
+// A box is `rows` rows of `a` with all their terms. A place in it is its row + (term or column)
+// * STREAM_LINE.
+constexpr int STREAM_LINE = 1 << 16;
+
+struct StreamParams {
+  ContractOperands data;
+  StreamCut cuts[2];
+  Divisor rows;
+  uint32_t boxes;
+  uint32_t terms;
+  uint32_t columns;
+  uint32_t pitch;     // of a term or column in shared memory
+  uint32_t store_at;  // over (out, place); the loads come first, over (a, place)
+  uint32_t small_at;  // over (b, position in shared memory)
+  uint32_t boxes_at;  // over (a, out), for the axes that a box takes one step of
+  alignas(8) char axes[STREAM_AXES_BYTES];
+};
