@@ -9,7 +9,7 @@ from gputensor._core.backend cimport Backend
 from gputensor._core.dtypes cimport DTYPE_COUNT, is_complex, numpy_dtype, promote, real_dtype
 from gputensor._core.layout cimport View, check_rank, set_c_order, share_elements, size_of
 from gputensor._ops cimport tape
-from gputensor._ops.copies cimport cast, deliver, fill
+from gputensor._ops.copies cimport cast, fill
 from gputensor._ops.tape cimport emit
 from gputensor._ops.transfer cimport as_tensor, common_backend
 from gputensor._tensor cimport allocate, backend_of, blank_tensor, scalar_if_0d
@@ -209,8 +209,3 @@ def layout_key(list tensors):
             entry[2 + tensor._view.ndim + axis] = tensor._view.invmapper[axis]
         entry += 1 + 2 * tensor._view.ndim
     return key
-
-
-def deliver_to(str operation, Tensor result, out):
-    """Write a result into the caller's `out`, and return that."""
-    return deliver(operation, result, out)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gputensor._ops.creation import empty
+from gputensor.creation import empty
 from gputensor._ops.pairwise import result_dtype
 from gputensor._tensor import Tensor
 from gputensor.contraction.equations import Label, Term

@@ -8,7 +8,8 @@ from typing import Any
 from numpy.typing import DTypeLike
 
 from gputensor._core.dtypes import can_cast, canonical_dtype, promote_types
-from gputensor._ops.pairwise import deliver_to, gather, layout_key, result_dtype
+from gputensor._ops.copies import write_out
+from gputensor._ops.pairwise import gather, layout_key, result_dtype
 from gputensor._tensor import Tensor
 from gputensor.contraction.equations import Equation, Term, parse_interleaved, parse_ncon
 from gputensor.contraction.execution import run_sliced, run_whole
@@ -112,7 +113,7 @@ def einsum(
     plan = _plan("einsum", equation, tensors, strategy, memory_limit)
     result = (run_sliced if plan.sliced else run_whole)("einsum", plan, tensors)
     if out is not None:
-        return deliver_to("einsum", result, out)
+        return write_out("einsum", result, out)
     if order == "K":
         return result
     fortran = order == "F" or (order == "A" and all(tensor.T.is_contiguous for tensor in tensors))

@@ -1,0 +1,267 @@
+"""einsum's notation, paths, slicing and errors."""
+
+import random
+import tracemalloc
+
+import cotengra
+import numpy as np
+import opt_einsum
+import pytest
+
+import gputensor as gt
+from gputensor.contraction import orders
+from gputensor.contraction.plans import make_plan
+from tests.grid import LAYOUTS, assert_same, make
+from tests.test_products import small_integers
+
+RING = "ab,bcx,cd,dey,ea->yx"
+RING_SHAPES = [(6, 5), (5, 4, 3), (4, 6), (6, 5, 2), (5, 6)]
+
+
+def operands(shapes, device, dtypes=("float64",), layouts=("permuted", "contiguous")):
+    pairs = [
+        make(shape, dtypes[i % len(dtypes)], layouts[i % len(layouts)], device, i, small_integers)
+        for i, shape in enumerate(shapes)
+    ]
+    return zip(*pairs, strict=True)
+
+
+def check(equation, shapes, device, dtypes=("float64",), **options):
+    tensors, arrays = operands(shapes, device, dtypes)
+    assert_same(gt.einsum(equation, *tensors, **options), np.einsum(equation, *arrays))
+
+
+def random_network(chooser):
+    extents = {label: chooser.choice([1, 2, 2, 3, 4]) for label in "abcdefg"}
+    terms = [chooser.choices("abcdefg", k=chooser.randint(0, 4)) for _ in range(chooser.randint(1, 5))]
+    used = sorted({label for term in terms for label in term})
+    output = chooser.sample(used, chooser.randint(0, min(4, len(used))))
+    equation = ",".join(map("".join, terms))
+    if chooser.random() < 0.8:
+        equation += "->" + "".join(output)
+    return equation, [tuple(extents[label] for label in term) for term in terms]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_networks(device, seed):
+    chooser = random.Random(seed)
+    for _ in range(30):
+        equation, shapes = random_network(chooser)
+        dtypes = chooser.choice([["float64"], ["int64"], ["float64", "int8", "complex128"]])
+        tensors, arrays = operands(shapes, device, dtypes, chooser.sample(LAYOUTS, 3))
+        limit = chooser.choice([None, None, 128])
+        result = gt.einsum(equation, *tensors, memory_limit=limit)
+        assert_same(result, np.einsum(equation, *arrays))
+
+
+def test_random_networks_laid_out_as_large_ones_are(gpu, monkeypatch):
+    for name, value in {"THIN_SIDE": 2, "LIBRARY_PRODUCTS": 1, "SMALL_RESULT": 1}.items():
+        monkeypatch.setattr(orders, name, value)
+    chooser = random.Random(0)
+    for _ in range(150):
+        check(*random_network(chooser), "cuda")
+    make_plan.cache_clear()
+
+
+@pytest.mark.parametrize(
+    ("equation", "shapes"),
+    [
+        ("ii", [(4, 4)]),
+        ("iji->ij", [(3, 2, 3)]),
+        ("iii->i", [(3, 3, 3)]),
+        ("ba", [(2, 3)]),
+        ("aB", [(2, 3)]),
+        ("", [()]),
+        (",", [(), ()]),
+        (" i j , j k -> k i ", [(2, 3), (3, 4)]),
+        ("i,i,i->i", [(3,), (3,), (3,)]),
+        ("...ij,...jk", [(5, 1, 2, 3), (4, 3, 2)]),
+        ("i...,i...->...", [(3, 2, 1), (3, 4)]),
+        ("a...b,b->...a", [(2, 3), (3,)]),
+        ("...,...", [(1,), (0,)]),
+        ("...ii->...i", [(2, 3, 3)]),
+        ("ij->...ji", [(2, 3)]),
+        ("ij,jk,kl->il", [(2, 0), (0, 3), (3, 2)]),
+        ("ij,jk,kl->il", [(0, 2), (2, 3), (3, 2)]),
+        ("ij,k->k", [(2, 0), (3,)]),
+    ],
+)
+def test_notation(device, equation, shapes):
+    check(equation, shapes, device)
+
+
+def test_unicode_labels_and_the_interleaved_form(device):
+    (a, b), (host_a, host_b) = operands([(2, 3), (3, 4)], device)
+    product = host_a @ host_b
+    assert_same(gt.einsum("αβ,β字->字α", a, b), product.T)
+    assert_same(gt.einsum(a, [7, 1000], b, [1000, 3]), product.T)
+    assert_same(gt.einsum(a, [..., 0], host_b, [0, 1], [..., 1]), product)
+    assert_same(gt.einsum(a, ["left", ("bond", 1)], b, [("bond", 1), 2.5], ["left", 2.5]), product)
+
+
+def test_more_than_52_labels(device):
+    step = np.array([[1.0, 1.0], [0.0, 1.0]])
+    arguments = [each for i in range(60) for each in (gt.asarray(step), [i, i + 1])]
+    assert_same(gt.einsum(*arguments), np.array([[1.0, 60.0], [0.0, 1.0]]))
+
+
+def test_one_operand_gives_a_view_unless_it_is_summed(device):
+    a = gt.ones((3, 1, 3))
+    for equation in ["ijk->kji", "iji->i", "ijk->ik"]:
+        assert gt.shares_memory(gt.einsum(equation, a), a)
+    assert not gt.shares_memory(gt.einsum("ijk->i", a), a)
+
+
+def test_every_step_is_computed_in_the_common_dtype(device):
+    big = gt.full((2, 2), 100, "int8")
+    result = gt.einsum("ij,jk,kl->l", big, big, gt.ones((2, 2), "float32"), optimize=False)
+    assert_same(result, np.full(2, 80_000, "float32"))
+    assert_same(gt.einsum("ij->", big), np.int8(400 - 512))
+    assert_same(gt.einsum("ij,k->k", big > 0, gt.asarray([True, False])), np.array([True, False]))
+
+
+def test_dtype_out_and_order(device):
+    big = gt.full((2, 3), 100, "int8")
+    assert_same(gt.einsum("ij,ij", big, big, dtype="int32"), np.int32(60_000))
+    out = gt.empty(2, "int64")
+    assert gt.einsum("ij,ij->i", big, big, out=out) is out
+    assert_same(out, np.full(2, 30_000))
+    assert gt.einsum("ij->ji", big, order="C").is_contiguous
+    assert gt.einsum("ij,ij->ij", big, big, order="F").T.is_contiguous
+    with pytest.raises(TypeError, match="cannot cast operand 0 from int8 to bool"):
+        gt.einsum("ij", big, dtype=bool)
+    with pytest.raises(TypeError, match="cannot cast float64"):
+        gt.einsum("ij,j", big, gt.ones(3), out=out)
+    with pytest.raises(ValueError, match="order must be"):
+        gt.einsum("ij", big, order="X")
+
+
+def sliced_tree():
+    inputs, output = RING.split("->")
+    tree = cotengra.array_contract_tree(inputs.split(","), output, shapes=RING_SHAPES)
+    return tree.remove_ind(tree.inputs[0][0]).remove_ind(tree.output[0])
+
+
+@pytest.mark.parametrize(
+    "optimize",
+    [
+        True,
+        False,
+        None,
+        "greedy",
+        "dp",
+        [(3, 1), (0, 1), (0, 2), (1, 0)],
+        ["einsum_path", (2,), (0, 1, 2), (0, 1, 2)],
+        opt_einsum.DynamicProgramming(minimize="size"),
+        cotengra.GreedyOptimizer(),
+        sliced_tree(),
+    ],
+    ids=lambda optimize: type(optimize).__name__,
+)
+def test_ways_to_choose_a_path(device, optimize):
+    check(RING, RING_SHAPES, device, optimize=optimize)
+
+
+def test_a_tree_keeps_its_slices():
+    tensors, _ = operands(RING_SHAPES, "cpu")
+    assert set(gt.einsum_path(RING, *tensors, optimize=sliced_tree())[1].sliced) == {"a", "y"}
+
+
+def test_einsum_path_reports_cost_and_memory():
+    tensors, arrays = operands([(10, 2), (2, 30), (30, 3)], "cpu")
+    path, info = gt.einsum_path("ij,jk,kl", *tensors)
+    assert [sorted(step) for step in path[1:]] == [[1, 2], [0, 1]]
+    assert (info.flops, info.largest_intermediate) == (2 * (180 + 60), 8 * 6)
+    assert (info.peak_memory, info.slices) == (8 * (6 + 30), 1)
+    assert "Operations:           480" in str(info)
+    assert_same(gt.einsum("ij,jk,kl", *tensors, optimize=path), np.einsum("ij,jk,kl", *arrays))
+    assert gt.einsum_path("ij,jk,kl", *tensors, optimize=False)[1].largest_intermediate == 8 * 300
+
+
+def test_plans_are_cached():
+    tensors, _ = operands(RING_SHAPES, "cpu")
+    gt.einsum(RING, *tensors)
+    misses = make_plan.cache_info().misses
+    gt.einsum(RING, *(2 * tensor for tensor in tensors))
+    assert make_plan.cache_info().misses == misses
+
+
+@pytest.mark.parametrize("limit", [8, 100, 400])
+def test_memory_limit_slices_the_network(device, limit):
+    shapes = [(3, 2), (2, 4, 3), (4, 3), (3, 2, 2), (2, 3)] if limit == 8 else RING_SHAPES
+    tensors, _ = operands(shapes, device)
+    _, info = gt.einsum_path(RING, *tensors, memory_limit=limit, optimize=False)
+    assert info.largest_intermediate <= limit
+    assert info.slices > 1
+    check(RING, shapes, device, memory_limit=limit, optimize=False)
+
+
+def peak_host_bytes(call):
+    call()
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_intermediates_are_freed_as_soon_as_they_are_used():
+    tall, square = gt.ones((10_000, 10), device="cpu"), gt.ones((10, 10), device="cpu")
+    chain = "ab,bc,cd,de,ef,fg->ag"
+    peak = peak_host_bytes(lambda: gt.einsum(chain, tall, *[square] * 5, optimize=False))
+    assert 2 * tall.nbytes <= peak < 2.1 * tall.nbytes
+
+
+def test_memory_limit_bounds_the_memory_in_use():
+    a = gt.ones((400, 4), device="cpu")
+    peak = peak_host_bytes(
+        lambda: gt.einsum("ia,ja,ib,jb", a, a, a, a, optimize=False, memory_limit=20_000)
+    )
+    assert peak < 100_000
+
+
+@pytest.mark.parametrize("extent", [2**23, 2**31])
+def test_an_intermediate_that_cannot_fit_points_to_memory_limit(device, extent):
+    vector = gt.broadcast_to(gt.ones(()), (extent,))
+    with pytest.raises(MemoryError, match=f"einsum: .*{8 * extent**2:,} bytes.*memory_limit"):
+        gt.einsum("i,j,i,j", *[vector] * 4, optimize=False)
+
+
+@pytest.mark.parametrize(
+    ("equation", "shapes", "message"),
+    [
+        ("ij,jk", [(2, 1), (3, 2)], "label 'j' has extent 1, but extent 3 in operand 1"),
+        ("ii", [(2, 3)], "label 'i' has extent 2, but extent 3"),
+        ("...,...", [(2,), (3,)], r"label \.\.\. .* extent 2, but extent 3"),
+        ("ij", [(2,)], r"operand 0 has shape \(2,\)"),
+        ("...ij", [(2,)], r"operand 0 has shape \(2,\)"),
+        ("i,j", [(2,)], "labels for 2 operand"),
+        ("i->j", [(2,)], "'j' is in no operand"),
+        ("i->ii", [(2,)], "'i' is repeated"),
+        ("...i->i", [(2, 2)], "lacks the '...'"),
+        ("...i...", [(2, 2)], "more than one '...'"),
+        ("i..", [(2,)], "stray '.'"),
+        ("i->i->i", [(2,)], "stray '-'"),
+        ("i", [], "needs subscripts and operands"),
+    ],
+)
+def test_bad_equations(equation, shapes, message):
+    with pytest.raises(ValueError, match=f"einsum: .*{message}"):
+        gt.einsum(equation, *[gt.ones(shape, device="cpu") for shape in shapes])
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"optimize": "fastest"}, ValueError, "no path optimiser named 'fastest'"),
+        ({"optimize": 3}, TypeError, "optimize must be"),
+        ({"optimize": [(0, 1)]}, ValueError, "leaves 2 tensors"),
+        ({"optimize": [(0, 3), (0, 1)]}, ValueError, r"step \(0, 3\) is invalid"),
+        ({"optimize": [(0, 0), (0, 1)]}, ValueError, r"step \(0, 0\) is invalid"),
+        ({"memory_limit": 7}, ValueError, "7 bytes is less than one float64"),
+    ],
+)
+def test_bad_options(options, error, message):
+    with pytest.raises(error, match=message):
+        gt.einsum("i,i,i", *[gt.ones(2, device="cpu")] * 3, **options)

@@ -1,0 +1,245 @@
+"""Random pairwise contractions on every route, against NumPy."""
+
+import math
+import random
+import string
+
+import numpy as np
+import pytest
+
+import gputensor as gt
+from gputensor._cuda.contract import ROUTES, latest_plan
+from gputensor._cuda.tuning import forced
+from tests import emulator
+from tests.grid import COMPLEX, DTYPES, LAYOUTS, assert_close, assert_same, make, random_array
+
+MAIN = ["float32", "float64", *COMPLEX]
+
+
+def route(name, **choices):
+    named = {f"contract.{choice}": value for choice, value in choices.items()}
+    return forced({"contract.route": ROUTES.index(name), **named})
+
+
+def whole_numbers(shape, dtype, seed):
+    """Floats whose sums of products are exact, so that one wrong term shows."""
+    if np.dtype(dtype).kind in "iu":
+        return random_array(shape, dtype, seed)
+    if np.dtype(dtype).kind == "b":
+        return np.asarray(np.random.default_rng(seed).random(shape) < 0.2)
+    wide = "complex128" if np.dtype(dtype).kind == "c" else "float64"
+    return np.asarray(np.round(2 * random_array(shape, wide, seed))).astype(dtype)
+
+
+def operand(chooser, labels, extents, dtype, device):
+    """A tensor with these labels in some layout, stored in a random order of its axes."""
+    stored = chooser.sample(labels, len(labels))
+    layout = chooser.choice(["contiguous"] * 4 + LAYOUTS)
+    shape = tuple(extents[label] for label in stored)
+    pair = make(shape, dtype, layout, device, chooser.randrange(1000), whole_numbers)
+    return [each.transpose([stored.index(label) for label in labels]) for each in pair]
+
+
+def check_random_pair(chooser, device, dtypes, batch=4, rows=40, columns=20, terms=40):
+    """The arguments bound the size of each group of axes."""
+    letters = iter(string.ascii_letters)
+    extents = {}
+
+    def group(limit, least=0):
+        labels = []
+        for _ in range(chooser.randint(least, 4)):
+            room = limit // math.prod(extents[label] for label in labels)
+            lowest = 1 if labels or not least else 2
+            labels.append(next(letters))
+            extents[labels[-1]] = chooser.randint(lowest, chooser.choice([min(room, 4), room]))
+        return labels
+
+    def shuffled(labels):
+        return chooser.sample(labels, len(labels))
+
+    both, of_a, of_b, summed = group(batch), group(rows, 1), group(columns), group(terms, 1)
+    left, right = shuffled(both + of_a + summed), shuffled(both + of_b + summed)
+    equation = "{},{}->{}".format(*map("".join, (left, right, shuffled(both + of_a + of_b))))
+    a, host_a = operand(chooser, left, extents, dtypes[0], device)
+    b, host_b = operand(chooser, right, extents, dtypes[-1], device)
+    dtype = gt.promote_types(a.dtype, b.dtype)
+    exact = dtype if dtype.kind in "biu" else "complex128" if dtype.kind == "c" else "float64"
+    expected = np.einsum(equation, host_a.astype(exact), host_b.astype(exact))
+    assert_same(gt.einsum(equation, a, b), np.asarray(expected).astype(dtype))
+
+
+def check_route(name, dtype, count, choices=(), **sizes):
+    chooser = random.Random(f"{name} {dtype} {choices}")
+    taken = 0
+    with route(name, **dict(choices)):
+        for _ in range(count):
+            check_random_pair(chooser, "cuda", [dtype], **sizes)
+            taken += latest_plan()[0] == name
+    assert taken > count / 2
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_every_dtype(device, dtype):
+    chooser = random.Random(dtype)
+    for _ in range(15):
+        check_random_pair(chooser, device, [dtype])
+
+
+@pytest.mark.parametrize(
+    "dtypes",
+    [
+        ("float64", "complex128"),
+        ("complex128", "float64"),
+        ("complex64", "float32"),
+        ("complex64", "float64"),
+        ("int8", "complex64"),
+        ("bool", "float32"),
+        ("int8", "uint8"),
+        ("float16", "bfloat16"),
+    ],
+)
+def test_mixed_dtypes(device, dtypes):
+    chooser = random.Random(str(dtypes))
+    for _ in range(10):
+        check_random_pair(chooser, device, dtypes, terms=20)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_dots(gpu, dtype):
+    check_route("dots", dtype, 8)
+    check_route("dots", dtype, 4, {"splits": 3}, rows=6, columns=3, terms=3000)
+
+
+@pytest.mark.parametrize("term_bits", [0, 2, 5, 7, 10])
+@pytest.mark.parametrize("splits", [1, 5])
+def test_dots_shared_among_threads_and_blocks(gpu, term_bits, splits):
+    choices = {"term_bits": term_bits, "splits": splits, "compact": splits == 1}
+    check_route("dots", "float64", 4, choices, batch=2, rows=9, columns=2, terms=2500)
+
+
+@pytest.mark.parametrize("dtype", MAIN)
+@pytest.mark.parametrize("shape", range(4))
+@pytest.mark.parametrize(("share_bits", "splits"), [(0, 1), (1, 1), (3, 1), (0, 3), (2, 2)])
+def test_tiles(gpu, dtype, shape, share_bits, splits):
+    choices = {"shape": shape, "share_bits": share_bits, "splits": splits, "swap": share_bits % 2}
+    check_route("tiles", dtype, 3, choices, batch=2, rows=70, columns=40, terms=70)
+
+
+@pytest.mark.parametrize("dtype", MAIN)
+@pytest.mark.parametrize("box_rows", [1, 5, 48, 1024])
+def test_stream(gpu, dtype, box_rows):
+    choices = {"box_rows": box_rows, "blocks": 3}
+    rows = min(40 * box_rows, 2000)
+    check_route("stream", dtype, 10, choices, batch=1, rows=rows, columns=11, terms=11)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", *MAIN])
+@pytest.mark.parametrize("copied", range(8))
+def test_gemm(gpu, dtype, copied):
+    check_route("gemm", dtype, 10 if copied == 0 else 3, {"copied": copied})
+
+
+@pytest.mark.parametrize("name", ["dots", "tiles", "stream"])
+def test_indices_that_need_64_bit_division(gpu, name):
+    with forced({"offsets.narrow_bits": 2}):
+        check_route(name, "float64", 8, {"box_rows": 4}, batch=1, terms=20)
+
+
+@pytest.mark.parametrize("name", ROUTES)
+@pytest.mark.parametrize("dtype", MAIN)
+def test_rounding_error_and_repeatable_bits(gpu, name, dtype):
+    a, host_a = make((37, 5, 12), dtype, "permuted", "cuda", 1)
+    b, host_b = make((12, 9, 5), dtype, "contiguous", "cuda", 2)
+    exact = np.tensordot(host_a.astype("clongdouble"), host_b, ((1, 2), (2, 0)))
+    with route(name, splits=2):
+        first, second = (gt.tensordot(a, b, ((1, 2), (2, 0))) for _ in range(2))
+    assert latest_plan()[0] == name
+    assert_close(first, exact if dtype in COMPLEX else exact.real, scale=30)
+    assert_same(first, second.numpy())
+
+
+@pytest.mark.parametrize("name", ROUTES)
+def test_a_nan_or_infinity_reaches_only_its_own_row_and_column(gpu, name):
+    a, b = np.ones((19, 7)), np.ones((7, 5))
+    a[-1, -1], b[0, -1] = np.inf, np.nan
+    expected = np.full((19, 5), 7.0)
+    expected[-1], expected[:, -1] = np.inf, np.nan
+    with route(name):
+        assert_same(gt.matmul(gt.asarray(a), b), expected)
+
+
+@pytest.mark.parametrize("name", ROUTES)
+def test_offsets_beyond_32_bits(gpu, name):
+    step = 2**31 + 5
+    with emulator.capacity(20 << 30) if emulator.is_installed() else forced({}):
+        with forced({"memory.checked": False}):
+            a = gt.empty((2, step), "float32")[:, :3]
+        a[...] = host = np.arange(6, dtype="float32").reshape(2, 3)
+        with route(name):
+            assert_same(a @ a.T, host @ host.T)
+            assert_same(a.T @ a, host.T @ host)
+
+
+@pytest.mark.emulator
+@pytest.mark.parametrize(
+    ("equation", "shapes"),
+    [
+        ("ij,jk->ik", [(20, 30), (30, 40)]),
+        ("ji,kj->ki", [(30, 20), (40, 30)]),
+        ("bij,bkj->bik", [(3, 20, 30), (3, 40, 30)]),
+        ("abc,fb->afc", [(3, 20, 30), (40, 20)]),
+        ("abcd,cde->abe", [(3, 4, 5, 6), (5, 6, 7)]),
+    ],
+)
+def test_cublas_takes_operands_in_place_where_strides_allow(gpu, equation, shapes):
+    operands = [gt.ones(shape) for shape in shapes]
+    before = emulator.launched()
+    with route("gemm"):
+        gt.einsum(equation, *operands)
+    assert emulator.launched() == before
+
+
+@pytest.mark.emulator
+@pytest.mark.parametrize("dtypes", [("float64", "float64"), ("complex128", "float64")])
+def test_each_step_of_a_small_dmrg_matvec_is_one_launch(gpu, dtypes):
+    side, theta = gt.ones((24, 5, 24), dtypes[0]), gt.ones((24, 2, 2, 24), dtypes[0])
+    mpo = gt.ones((5, 2, 2, 5), dtypes[1])
+    before = emulator.launched()
+    t = gt.tensordot(side, theta, (2, 0))
+    t = gt.tensordot(t, mpo, ((1, 2), (0, 2)))
+    t = gt.tensordot(t, mpo, ((4, 1), (0, 2)))
+    t = gt.tensordot(t, side, ((1, 4), (2, 1)))
+    assert (emulator.launched() - before).total() == 4
+    assert_same(t, np.full(theta.shape, 24 * 24 * 500, dtypes[0]))
+
+
+@pytest.mark.emulator
+def test_without_cublas_the_error_names_the_extra(run_program):
+    finished = run_program(
+        """
+        import pytest
+        from gputensor._cuda.tuning import forced
+        a = gt.ones((4, 4), device="cuda")
+        assert (a @ a)[0, 0] == 4
+        with forced({"contract.route": 3}), pytest.raises(ImportError, match=r"cuBLAS.*\\[cuda\\]"):
+            a @ a
+        """,
+        prelude="emulator.install(libraries=False)\n"
+        "import cuda.pathfinder as finder\n"
+        "def missing(name): raise finder.DynamicLibNotFoundError(name)\n"
+        "finder.load_nvidia_dynamic_lib = missing",
+    )
+    assert finished.returncode == 0, finished.stderr
+
+
+@pytest.mark.real_gpu
+@pytest.mark.parametrize("seed", range(12))
+def test_large_contractions_on_the_planned_route(gpu, seed):
+    chooser = random.Random(seed)
+    for sizes in [
+        {"batch": 1, "rows": 200_000, "columns": 12, "terms": 12},
+        {"batch": 2, "rows": 12, "columns": 12, "terms": 100_000},
+        {"batch": 3, "rows": 300, "columns": 300, "terms": 200},
+        {"batch": 70_000, "rows": 5, "columns": 5, "terms": 5},
+    ]:
+        check_random_pair(chooser, "cuda", [MAIN[seed % 4]], **sizes)
