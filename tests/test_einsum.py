@@ -33,7 +33,9 @@ def check(equation, shapes, device, dtypes=("float64",), **options):
 
 def random_network(chooser):
     extents = {label: chooser.choice([1, 2, 2, 3, 4]) for label in "abcdefg"}
-    terms = [chooser.choices("abcdefg", k=chooser.randint(0, 4)) for _ in range(chooser.randint(1, 5))]
+    terms = [
+        chooser.choices("abcdefg", k=chooser.randint(0, 4)) for _ in range(chooser.randint(1, 5))
+    ]
     used = sorted({label for term in terms for label in term})
     output = chooser.sample(used, chooser.randint(0, min(4, len(used))))
     equation = ",".join(map("".join, terms))

@@ -170,10 +170,9 @@ def test_a_nan_or_infinity_reaches_only_its_own_row_and_column(gpu, name):
 
 @pytest.mark.parametrize("name", ROUTES)
 def test_offsets_beyond_32_bits(gpu, name):
-    step = 2**31 + 5
     with emulator.capacity(20 << 30) if emulator.is_installed() else forced({}):
         with forced({"memory.checked": False}):
-            a = gt.empty((2, step), "float32")[:, :3]
+            a = gt.empty((9, 2**28 + 1), "float32")[::8, :3]
         a[...] = host = np.arange(6, dtype="float32").reshape(2, 3)
         with route(name):
             assert_same(a @ a.T, host @ host.T)

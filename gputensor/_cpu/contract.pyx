@@ -64,11 +64,13 @@ cdef void loop_over_gaps(Group* group, Group* batch, const View* out) noexcept:
 cdef object grouped(const View* view, const Group* batch, const Group* down, const Group* across):
     """An array with the axes of three groups in turn, leaving broadcast batch axes at extent 1."""
     cdef View arranged
+    cdef const Group* groups[3]
     cdef const Group* group
     cdef int place, axis
+    groups[0], groups[1], groups[2] = batch, down, across
     share_elements(&arranged, view)
     arranged.ndim = 0
-    for group in (batch, down, across):
+    for group in groups:
         for place in range(group.rank):
             axis = group.axes[place]
             arranged.strides[arranged.ndim] = view.strides[axis]

@@ -158,7 +158,7 @@ cdef class Program:
             read_labels(step.labels.b, right_labels)
             read_labels(step.labels.invmapper, invmapper)
             step.labels.kept = len(invmapper)
-            step.labels.count = 1 + max([step.labels.kept - 1, *left_labels, *right_labels])
+            step.labels.count = 1 + max(left_labels + right_labels + invmapper, default=-1)
             self.steps.push_back(step)
 
     def run(self, str operation, list slots):

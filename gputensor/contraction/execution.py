@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from gputensor.creation import empty
 from gputensor._ops.pairwise import result_dtype
 from gputensor._tensor import Tensor
 from gputensor.contraction.equations import Label, Term
 from gputensor.contraction.plans import Plan
+from gputensor.creation import empty
 
 
 def _simplify(plan: Plan, tensors: list[Tensor]) -> None:

@@ -80,7 +80,9 @@ def _simplify(operand: int, term: Term, uses: Counter[Label]) -> tuple[Simplific
 
 
 def _count_uses(network: Network) -> Counter[Label]:
-    return Counter([label for term in (*network.inputs, network.output) for label in distinct(term)])
+    return Counter(
+        [label for term in (*network.inputs, network.output) for label in distinct(term)]
+    )
 
 
 def _list_steps(network: Network, terms: Sequence[Term], path: Path) -> list[Step]:
@@ -139,7 +141,9 @@ def _compile(
             if set(in_memory[slot]) == set(partner):
                 partner = in_memory[slot]
             kept_next = frozenset(following.kept)
-            result = order = orders.intermediate_order(network, pairing, partner, kept_next, on_host)
+            result = order = orders.intermediate_order(
+                network, pairing, partner, kept_next, on_host
+            )
         invmapper = tuple(map(result.index, order))
         compiled.append((left, right, *_numbered(result, axes[left], axes[right]), invmapper))
         axes[left] = in_memory[left] = result

@@ -19,11 +19,11 @@ cdef extern from "contract/params.h":
         Divisor groups
         uint32_t splits, low_result_bits, term_bits, terms_at
 
-    cdef struct CompactDotsParams:
+    ctypedef struct CompactDotsParams:
         pass
 
     # The largest parameters of all.
-    cdef struct FullDotsParams:
+    ctypedef struct FullDotsParams:
         DotsPlan plan
         char axes[FULL_AXES_BYTES]
 

@@ -48,18 +48,16 @@ cdef void grow_box(StreamChoice* c, const Problem* p, int64_t room) noexcept:
 
     Only the next axis of each of the two operands is ever left cut.
     """
-    cdef int64_t[3] run
-    cdef int[3] axis
-    cdef int64_t grown, extent, pieces
-    cdef int i, operand
+    cdef int64_t run, grown, extent, pieces
+    cdef int i, of_out
     for i in range(p.rows.rank):
         c.taken[i] = 1
     c.rows = 1
     while c.rows < p.m:
-        for operand in (A, OUT):
-            i = axis[operand] = next_to_grow(c, p, operand)
-            run[operand] = c.taken[i] * llabs(p.rows.axis[i].stride[operand])
-        i = axis[A] if run[A] < run[OUT] else axis[OUT]
+        i, of_out = next_to_grow(c, p, A), next_to_grow(c, p, OUT)
+        run = c.taken[i] * llabs(p.rows.axis[i].stride[A])
+        if c.taken[of_out] * llabs(p.rows.axis[of_out].stride[OUT]) <= run:
+            i = of_out
         extent = p.rows.axis[i].extent
         grown = min(2 * c.taken[i], extent, room // (c.rows // c.taken[i]))
         if grown <= c.taken[i]:
