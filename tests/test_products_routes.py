@@ -168,15 +168,33 @@ def test_a_nan_or_infinity_reaches_only_its_own_row_and_column(gpu, name):
         assert_same(gt.matmul(gt.asarray(a), b), expected)
 
 
-@pytest.mark.parametrize("name", ROUTES)
-def test_offsets_beyond_32_bits(gpu, name):
-    with emulator.capacity(20 << 30) if emulator.is_installed() else forced({}):
-        with forced({"memory.checked": False}):
-            a = gt.empty((9, 2**28 + 1), "float32")[::8, :3]
+def test_offsets_beyond_32_bits(run_program):
+    finished = run_program(
+        """
+        import numpy as np
+        from gputensor._cuda.tuning import forced
+        if emulator.is_installed():
+            emulator.set_capacity(16 << 30)
+        a = gt.empty((9, 2**28 + 1), "float32", device="cuda")[::8, :3]
         a[...] = host = np.arange(6, dtype="float32").reshape(2, 3)
-        with route(name):
-            assert_same(a @ a.T, host @ host.T)
-            assert_same(a.T @ a, host.T @ host)
+        for route in range(4):
+            with forced({"contract.route": route}):
+                assert (a @ a.T).tolist() == (host @ host.T).tolist()
+                assert (a.T @ a).tolist() == (host.T @ host).tolist()
+        """
+    )
+    assert finished.returncode == 0, finished.stderr
+
+
+@pytest.mark.parametrize("name", ROUTES)
+def test_every_route_replays_in_a_graph(gpu, name):
+    multiply = gt.capture(lambda a, b: gt.tensordot(a, b, ((0, 2), (2, 0))))
+    with route(name, splits=2):
+        for seed in range(4):
+            a, b = (whole_numbers(shape, "float64", seed) for shape in [(6, 50, 9), (9, 3, 6)])
+            expected = np.tensordot(a, b, ((0, 2), (2, 0)))
+            assert_same(multiply(gt.asarray(a), gt.asarray(b)), expected)
+    assert latest_plan()[0] == name
 
 
 @pytest.mark.emulator

@@ -65,7 +65,7 @@ cdef class Handle:
 cdef Handle new_handle(Device device):
     cdef Handle made = Handle.__new__(Handle)
     cdef cycublas.cublasStatus_t status
-    made.workspace = device.allocate(WORKSPACE_BYTES)
+    made.workspace = device.allocate_workspace(WORKSPACE_BYTES)
     try:
         status = cycublas.cublasCreate(&made.handle)
     except RuntimeError as error:

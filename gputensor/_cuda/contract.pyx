@@ -19,7 +19,6 @@ from gputensor._core.dtypes cimport (
     DT_FLOAT64,
     DT_INT8,
     DT_UINT8,
-    DTYPE_COUNT,
     DType,
     dtype_name,
     is_complex,

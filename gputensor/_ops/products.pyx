@@ -153,7 +153,7 @@ def matmul(x1, x2, /, out=None):
     cdef const View* b = &(<Tensor>x2)._view
     if a.ndim == 0 or b.ndim == 0:
         raise ValueError(
-            f"matmul: both operands need an axis, but the shapes are {shape_of(a)} and {shape_of(b)}"
+            f"matmul: both operands need an axis, but have shapes {shape_of(a)} and {shape_of(b)}"
         )
     cdef int batch = max(a.ndim, b.ndim, 2) - 2
     cdef int b_summed = max(b.ndim - 2, 0)

@@ -75,11 +75,9 @@ cdef class KernelPlan(Plan):
 
 
 cdef uint32_t* arrivals_of(Device device) except NULL:
-    cdef size_t nbytes = MAX_SPLIT_GROUPS * sizeof(uint32_t)
     cdef Storage counters = arrival_counters.get(device.ordinal)
     if counters is None:
-        counters = device.allocate(nbytes)
-        device.set_bytes(counters.data, 0, nbytes)
+        counters = device.allocate_workspace(MAX_SPLIT_GROUPS * sizeof(uint32_t))
         counters = arrival_counters.setdefault(device.ordinal, counters)
     return <uint32_t*>counters.data
 

@@ -73,7 +73,8 @@ cdef double tiles_cost(
     cdef double alone = 0.6 + 0.35 * rounds + 4 * steps * arithmetic / CYCLES_PER_MICROSECOND
     cdef double waiting = max(1.0, warps / shape.resident_warps) * (alone + 0.2 * (share_bits > 0))
     cdef double finishing = 0 if splits == 1 else 1.5 + 0.1 * splits * area / (32 << share_bits)
-    return 1.5 + finishing + max(1.2 * busy / CYCLES_PER_MICROSECOND, waiting, 1.15 * memory_time(p))
+    busy /= CYCLES_PER_MICROSECOND
+    return 1.5 + finishing + max(1.2 * busy, waiting, 1.15 * memory_time(p))
 
 
 cdef double fragment_lines(
