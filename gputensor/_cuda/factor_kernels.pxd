@@ -1,7 +1,7 @@
 from gputensor._core.layout cimport View
 from gputensor._cuda.device cimport Device
 
-# The bits of a status word.
+# The bits of a status word, as src/factor/params.h numbers them.
 cdef enum:
     STATUS_NONFINITE = 1
     STATUS_TIMED_OUT = 2
@@ -10,7 +10,8 @@ cdef enum:
 # and are written through their strides. `status` is a zeroed, device-accessible int. Each function
 # returns False, having launched nothing, if the size or the card does not suit its kernels.
 
-# The k largest values, for `s` of shape (batch, k). `u` and `vh` are both NULL for values only.
+# As many of the largest values as `s` has room for, and of their vectors as `u` has columns.
+# `u` and `vh` are both NULL for values only.
 cdef bint launch_svd(
     Device device, const View* u, const View* s, const View* vh, const View* a, int* status
 ) except -1

@@ -1,0 +1,244 @@
+"""Turns one factorisation of a batch into launches of the kernels in src/factor."""
+
+cimport cython
+from libc.limits cimport INT_MAX
+from libc.stdint cimport int64_t
+
+from gputensor._cuda.launch cimport ceil_div
+from gputensor._cuda.tuning cimport choice
+
+import functools
+
+cdef enum:
+    PATIENCE = 1 << 20  # polls, or about half a second
+    SCRATCH_BYTES = 256 << 20  # A batch that needs more goes in parts.
+    ALIGNMENT = 128
+
+# By Method.
+cdef tuple METHOD_NAMES = ("svd", "eigh", "qr")
+cdef tuple REDUCTIONS = ("bidiagonalise", "tridiagonalise", "triangularise")
+cdef tuple CONQUESTS = (
+    Kernel("factor/conquer", "conquer_bidiagonal"),
+    Kernel("factor/conquer", "conquer_tridiagonal"),
+)
+
+
+@functools.cache
+def _kernel(str entry, bint is_complex, variant):
+    if variant == MAX_REAL_QR_ROWS:
+        return Kernel("factor/tall_qr", entry)
+    return Kernel(f"factor/{entry}-{'complex128' if is_complex else 'float64'}-{variant}", entry)
+
+
+cdef inline int64_t round_up(int64_t count, int64_t step) noexcept:
+    return ceil_div(count, step) * step
+
+
+cdef inline int sides_of(Method method) noexcept:
+    return 2 if method == SVD else 1
+
+
+cdef inline int take(int64_t* used, int64_t nbytes) noexcept:
+    cdef int offset = used[0]
+    used[0] += round_up(nbytes, ALIGNMENT)
+    return offset
+
+
+@cython.final
+cdef class Stage:
+    """A kernel, and what it takes for each matrix."""
+
+    cdef bint fits(self, Device device) except -1:
+        if self.shared_bytes > device.max_shared_bytes:
+            return False
+        self.most_matrices = INT_MAX // self.blocks
+        if self.cooperative:
+            self.most_matrices = (
+                self.kernel.resident_blocks(device, self.threads, self.shared_bytes) // self.blocks
+            )
+        return self.most_matrices > 0
+
+    cdef int launch(self, Device device, FactorParams* params, int first, int stop) except -1:
+        cdef int64_t count
+        params.blocks_per_matrix = self.blocks
+        while first < stop:
+            count = min(stop - first, self.most_matrices)
+            params.first_matrix = first
+            self.kernel.launch(
+                device, params, count * self.blocks, self.threads, self.shared_bytes,
+                self.cooperative,
+            )
+            first += count
+        return 0
+
+
+cdef Stage new_stage(Kernel kernel, int blocks, int threads, int shared_bytes, bint waits):
+    """`waits` says whether the blocks of one matrix wait for each other."""
+    cdef Stage stage = Stage.__new__(Stage)
+    stage.kernel = kernel
+    stage.blocks = blocks
+    stage.threads = threads
+    stage.shared_bytes = shared_bytes
+    stage.cooperative = waits and blocks > 1
+    return stage
+
+
+@cython.final
+cdef class Plan:
+    """The caller fills in the input and outputs in `params`, and then chooses the stages."""
+
+    cdef bint choose_stages(self) except -1:
+        """False if the device cannot run them."""
+        cdef int needed = choice("factor.least_rows", SMALL_ROWS)
+        cdef int capacity = SMALL_ROWS
+        cdef Stage stage
+        if self.params.columns > SMALL_ROWS or self.params.seed == SEED_GIVEN:
+            capacity *= 2
+        while capacity < max(needed, self.params.rows):
+            capacity *= 2
+        if capacity == SMALL_ROWS:
+            self.plan_small()
+        else:
+            self.plan_stages(capacity)
+        for stage in (self.reduction, self.conquest, self.back_transform):
+            if stage is not None and not stage.fits(self.device):
+                return False
+        return True
+
+    cdef int plan_small(self) except -1:
+        """The stages take turns in the start of shared memory, and the workspace follows."""
+        cdef TileShape shape = tile_shape(SMALL_ROWS, self.is_complex)
+        cdef int padded_order = round_up(self.params.order, PANEL)
+        cdef int stage_bytes = max(
+            shape.shared_bytes(self.item_bytes),
+            shape.threads() // 32 * back_transform_shared_bytes(1, self.item_bytes),
+        )
+        if self.method != QR:
+            stage_bytes = max(
+                stage_bytes, conquer_shared_bytes(padded_order, SMALL_ROWS, sides_of(self.method))
+            )
+        kernel = _kernel("small", self.is_complex, METHOD_NAMES[self.method])
+        shared_bytes = self.lay_out_workspace(stage_bytes)
+        self.reduction = new_stage(kernel, 1, shape.threads(), shared_bytes, waits=False)
+        return 0
+
+    cdef int plan_stages(self, int capacity) except -1:
+        cdef FactorParams* p = &self.params
+        cdef TileShape shape = tile_shape(capacity, self.is_complex)
+        cdef int blocks = ceil_div(p.columns, shape.columns())
+        p.workspace_stride = self.lay_out_workspace(0)
+        p.mail_stride = self.mail_bytes(blocks, capacity)
+        if self.method == SVD and blocks > 1 and shape.scatters():
+            blocks = ceil_div(p.rows, shape.columns())
+        self.reduction = new_stage(
+            _kernel(REDUCTIONS[self.method], self.is_complex, capacity),
+            blocks,
+            shape.threads(),
+            shape.shared_bytes(self.item_bytes),
+            waits=True,
+        )
+        if self.method != QR:
+            self.conquest = new_stage(
+                CONQUESTS[self.method],
+                ceil_div(p.order, CONQUER_SLOTS),
+                CONQUER_THREADS,
+                conquer_shared_bytes(round_up(p.order, PANEL), CONQUER_SLOTS, sides_of(self.method)),
+                waits=True,
+            )
+        if p.side_count:
+            self.back_transform = new_stage(
+                _kernel("back_transform", self.is_complex, capacity),
+                p.side_count * ceil_div(p.vector_count, PANEL),
+                BACK_TRANSFORM_THREADS,
+                back_transform_shared_bytes(BACK_TRANSFORM_WARPS, self.item_bytes),
+                waits=False,
+            )
+        return 0
+
+    cdef int64_t mail_bytes(self, int senders, int capacity) noexcept:
+        cdef int vectors_of_a_step = 2 + (senders if self.method == SVD else 0)
+        if senders == 1:
+            return 0
+        if self.method == QR:
+            return self.params.order * self.params.sides[0].pitch * self.item_bytes
+        return MAIL_HEADER_BYTES + 2 * vectors_of_a_step * capacity * self.item_bytes
+
+    cdef int64_t lay_out_workspace(self, int start) noexcept:
+        """Set the offsets, from `start` on, and return where they end."""
+        cdef FactorParams* p = &self.params
+        cdef int64_t used = round_up(start, ALIGNMENT)
+        cdef int padded_order = round_up(p.order, PANEL)
+        cdef FactorSide* side
+        cdef int index
+        for index in range(sides_of(self.method)):
+            side = &p.sides[index]
+            side.length = p.columns if index else p.rows
+            side.pitch = round_up(side.length, PANEL)
+            side.first_reflector = index == 1 or self.method == EIGH
+            side.reflectors = take(&used, p.order * side.pitch * self.item_bytes)
+            side.phases = take(&used, p.order * self.item_bytes)
+            if self.method != QR:
+                side.vectors[0] = take(&used, padded_order * padded_order * sizeof(double))
+                side.vectors[1] = take(&used, padded_order * padded_order * sizeof(double))
+        if self.method != QR:
+            p.diagonal = take(&used, p.order * sizeof(double))
+            p.off_diagonal = take(&used, p.order * sizeof(double))
+            p.node_values = take(&used, p.order * sizeof(double))
+            p.weights = take(&used, p.order * sizeof(double))
+            p.roots = take(&used, p.order * sizeof(SecularRoot))
+            p.summary = take(&used, sizeof(FactorSummary))
+        return used
+
+    cdef int run(self) except -1:
+        cdef int64_t each = max(self.params.workspace_stride + self.params.mail_stride, 1)
+        cdef int64_t part = max(choice("factor.scratch_bytes", SCRATCH_BYTES) // each, 1)
+        cdef int first = 0
+        cdef int stop
+        while first < self.batch:
+            stop = min(first + part, self.batch)
+            self.reduce(first, stop)
+            self.finish(first, stop)
+            first = stop
+        return 0
+
+    cdef int reduce(self, int first, int stop) except -1:
+        """Launch the first stage for these matrices. Its scratch memory stays for `finish`."""
+        cdef FactorParams* p = &self.params
+        cdef int64_t workspace_bytes = (stop - first) * p.workspace_stride
+        cdef int64_t mail_bytes = (stop - first) * p.mail_stride
+        if workspace_bytes:
+            self.scratch = self.device.allocate(workspace_bytes + mail_bytes)
+            # Kernels count matrices from the start of the batch.
+            p.workspace = self.scratch.data - first * p.workspace_stride
+            p.mail = self.scratch.data + workspace_bytes - first * p.mail_stride
+        if mail_bytes:
+            self.device.set_bytes(self.scratch.data + workspace_bytes, 0xff, mail_bytes)
+        return self.reduction.launch(self.device, p, first, stop)
+
+    cdef int finish(self, int first, int stop) except -1:
+        if self.conquest is not None:
+            self.conquest.launch(self.device, &self.params, first, stop)
+        if self.back_transform is not None:
+            self.back_transform.launch(self.device, &self.params, first, stop)
+        self.scratch = None
+        return 0
+
+
+cdef Plan new_plan(
+    Device device, Method method, bint is_complex, int batch, int rows, int columns, int* status
+):
+    cdef Plan plan = Plan.__new__(Plan)
+    plan.device = device
+    plan.method = method
+    plan.is_complex = is_complex
+    plan.item_bytes = sizeof(double) * (1 + is_complex)
+    plan.batch = batch
+    plan.params.rows = rows
+    plan.params.columns = columns
+    plan.params.order = min(rows, columns)
+    plan.params.last_matrix = batch - 1
+    plan.params.last_rows = rows
+    plan.params.seed = SEED_IDENTITY if method == QR else SEED_MERGED_VECTORS
+    plan.params.patience = choice("factor.patience", PATIENCE)
+    plan.params.status = status
+    return plan

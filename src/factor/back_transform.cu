@@ -1,0 +1,8 @@
+// The back-transformation as a launch of its own, for up to GT_ROWS rows.
+// for GT_TYPE in float64 complex128
+// for GT_ROWS in 64 128 256 512 1024
+#include "factor/back_transform.cuh"
+
+GT_KERNEL(back_transform, FactorParams, BACK_TRANSFORM_THREADS) {
+  back_transform_panel<GT_TYPE, GT_ROWS>(job_in_global_memory(p));
+}

@@ -1,0 +1,142 @@
+// Stage 1: reads a matrix into registers, and scales it so that no square overflows.
+#pragma once
+
+#include "factor/mail.cuh"
+#include "factor/tile.cuh"
+
+// Orders magnitudes by their leading bits. Only zero gives 0, and NaN and infinity come last.
+GT_DEVICE int magnitude_key(double x) {
+  return (__double2hiint(x) & 0x7fffffff) | (__double2loint(x) != 0);
+}
+
+GT_DEVICE int magnitude_key(complex128 x) { return max(magnitude_key(x.re), magnitude_key(x.im)); }
+
+// The power of two that brings a largest magnitude into [1, 2).
+struct Scaling {
+  static constexpr int EXPONENT_BITS = 0x7ff00000;
+  static constexpr int SMALLEST_NORMAL = 0x00100000;
+  static constexpr int ONE = 0x3ff00000;
+  static constexpr int QUIET_NAN = 0x7ff80000;
+
+  int peak;  // a magnitude_key
+
+  GT_DEVICE bool is_finite() const { return peak < EXPONENT_BITS; }
+
+  // Kept where its reciprocal is normal too.
+  GT_DEVICE int exponent() const {
+    return min(max(peak & EXPONENT_BITS, SMALLEST_NORMAL), 2 * ONE - SMALLEST_NORMAL);
+  }
+
+  GT_DEVICE double scale() const { return __hiloint2double(2 * ONE - exponent(), 0); }
+
+  // Makes the results exactly zero for zero input, and NaN for input that is not finite.
+  GT_DEVICE double unscale() const {
+    return __hiloint2double(peak == 0 ? 0 : is_finite() ? exponent() : QUIET_NAN, 0);
+  }
+};
+
+template <class Tile>
+struct LoadShared {
+  int peaks[Tile::ROW_WARPS][Tile::COLUMNS];
+};
+
+enum class Storage { FULL, LOWER_TRIANGLE };
+
+// An entry of the input, which is padded with zeros.
+template <Storage STORAGE, class T, class Stored>
+GT_DEVICE T input_entry(const Job& job, Matrix<T, Stored> input, int row, int column) {
+  if (row >= job.rows() || column >= job.p.columns) return T{};
+  if constexpr (STORAGE == Storage::FULL) return input.get(row, column);
+  T x = input.get(max(row, column), min(row, column));
+  if constexpr (is_complex<T>) x.im = row > column ? x.im : row < column ? -x.im : 0;
+  return x;
+}
+
+// Fills the tile, and `first_column` with the matrix's. Leaves each column's peaks in `shared`.
+template <Storage STORAGE, class Tile>
+GT_DEVICE void load_tile(const Job& job, Tile& tile, typename Tile::Column& first_column,
+                         LoadShared<Tile>& shared) {
+  with_matrix<typename Tile::T>(job, job.p.input, [&](auto input) {
+    GT_UNROLL
+    for (int r = 0; r < Tile::LANE_ROWS; ++r) {
+      first_column[r] = input_entry<STORAGE>(job, input, tile.row(r), 0);
+      GT_UNROLL
+      for (int c = 0; c < PANEL; ++c) {
+        tile.entries[r][c] = input_entry<STORAGE>(job, input, tile.row(r), tile.panel_start + c);
+      }
+    }
+  });
+  GT_UNROLL
+  for (int c = 0; c < PANEL; ++c) {
+    int peak = 0;
+    GT_UNROLL
+    for (int r = 0; r < Tile::LANE_ROWS; ++r) peak = max(peak, magnitude_key(tile.entries[r][c]));
+    peak = __reduce_max_sync(ALL_LANES, peak);
+    if (tile.lane != 0) continue;
+    shared.peaks[tile.row_warp][tile.column_warp * PANEL + c] = peak;
+    if (!Scaling{peak}.is_finite()) *job.p.status = FACTOR_NONFINITE;
+  }
+  __syncthreads();
+}
+
+template <class Tile>
+GT_DEVICE int block_peak(const Tile& tile, const LoadShared<Tile>& shared) {
+  int peak = 0;
+  for (int k = tile.lane; k < Tile::ROW_WARPS * Tile::COLUMNS; k += WARP_SIZE) {
+    peak = max(peak, shared.peaks[k / Tile::COLUMNS][k % Tile::COLUMNS]);
+  }
+  return __reduce_max_sync(ALL_LANES, peak);
+}
+
+// The largest of the peaks of all blocks that hold columns.
+template <class Tile>
+GT_DEVICE int matrix_peak(const Job& job, const Tile& tile, int peak, Patience& patience) {
+  int blocks = (job.p.columns + Tile::COLUMNS - 1) / Tile::COLUMNS;
+  if (Tile::HOLDS_SQUARE || blocks == 1) return peak;
+  double* header = reinterpret_cast<double*>(job.mail());
+  if (threadIdx.x == 0) post(header + job.block, __hiloint2double(peak, 0), 0);
+  double letters[(Tile::ROWS / Tile::COLUMNS + WARP_SIZE - 1) / WARP_SIZE];
+  auto sender = [&](int k) { return k * WARP_SIZE + tile.lane; };
+  receive(
+      letters, 0, patience, [&](int k) { return sender(k) < blocks; },
+      [&](int k) { return header + sender(k); });
+  GT_UNROLL
+  for (double letter : letters) peak = max(peak, __double2hiint(letter));
+  return __reduce_max_sync(ALL_LANES, peak);
+}
+
+// Loads the matrix with one scale for all of it, which the workspace's summary records.
+template <Storage STORAGE, class Tile>
+GT_DEVICE void load_scaled_matrix(const Job& job, Tile& tile, typename Tile::Column& first_column,
+                                  LoadShared<Tile>& shared, Patience& patience) {
+  load_tile<STORAGE>(job, tile, first_column, shared);
+  Scaling scaling{matrix_peak(job, tile, block_peak(tile, shared), patience)};
+  GT_UNROLL
+  for (int r = 0; r < Tile::LANE_ROWS; ++r) {
+    first_column[r] = scaling.scale() * first_column[r];
+    GT_UNROLL
+    for (int c = 0; c < PANEL; ++c) tile.entries[r][c] = scaling.scale() * tile.entries[r][c];
+  }
+  if (job.block == 0 && threadIdx.x == 0) {
+    *job.at<FactorSummary>(job.p.summary) = {scaling.unscale(), 0};
+  }
+}
+
+// Loads the matrix with a scale for each column, and returns what undoes the quad_column's.
+template <class Tile>
+GT_DEVICE double load_scaled_columns(const Job& job, Tile& tile, LoadShared<Tile>& shared) {
+  typename Tile::Column unused;
+  load_tile<Storage::FULL>(job, tile, unused, shared);
+  Scaling scaling{0};
+  GT_UNROLL
+  for (int w = 0; w < Tile::ROW_WARPS; ++w) {
+    scaling.peak = max(scaling.peak, shared.peaks[w][tile.quad_column() - tile.block_start]);
+  }
+  GT_UNROLL
+  for (int c = 0; c < PANEL; ++c) {
+    double scale = __shfl_sync(ALL_LANES, scaling.scale(), c * QUAD_SIZE);
+    GT_UNROLL
+    for (int r = 0; r < Tile::LANE_ROWS; ++r) tile.entries[r][c] = scale * tile.entries[r][c];
+  }
+  return scaling.unscale();
+}

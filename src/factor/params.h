@@ -1,0 +1,79 @@
+// What the planner tells the factorisation kernels. Every stage takes the same struct.
+#pragma once
+
+#include <stdint.h>
+
+enum FactorStatus : int { FACTOR_NONFINITE = 1, FACTOR_TIMED_OUT = 2 };
+
+// Matrices in the caller's memory. Strides are in elements.
+struct MatrixBatch {
+  char* data;
+  int64_t batch_stride;
+  int64_t row_stride;
+  int64_t column_stride;
+  bool single;  // The kernels convert: they always compute in double precision.
+};
+
+// One set of vectors: U or V of an SVD, the eigenvectors, or Q. Each is a column of `out`.
+struct FactorSide {
+  MatrixBatch out;
+  bool conjugate;
+  int length;
+  int pitch;            // `length` rounded up to a whole panel
+  int first_reflector;  // Reflector i acts on entries i and up.
+  int reflectors;       // workspace: `order` rows of `pitch`
+  int phases;           // workspace: the diagonal factor that made the reduced matrix real
+  int vectors[2];       // workspace: of the reduced matrix; the last merge leaves them in [0]
+};
+
+// What the back-transformation applies the reflectors to.
+enum FactorSeed : int { SEED_MERGED_VECTORS, SEED_IDENTITY, SEED_GIVEN };
+
+// A field marked "workspace" is an offset in bytes into one matrix's share of it.
+struct FactorParams {
+  MatrixBatch input;
+  int rows;
+  int columns;
+  int order;        // min(rows, columns)
+  int last_matrix;  // It alone has `last_rows` rows, so that a batch can be the slices of a matrix.
+  int last_rows;
+
+  MatrixBatch values;  // a column of values, or R
+  int value_count;
+  bool nonnegative;
+
+  FactorSide sides[2];
+  int side_count;  // 0 for values only
+  int vector_count;
+  FactorSeed seed;
+  MatrixBatch given;
+
+  int first_matrix;  // of this launch
+  int blocks_per_matrix;
+  int patience;  // how many polls of one thread may come back empty
+  int* status;
+
+  char* mail;  // Every bit is set at first.
+  int64_t mail_stride;
+
+  char* workspace;
+  int64_t workspace_stride;
+  int diagonal;      // workspace
+  int off_diagonal;  // workspace
+  int node_values;   // workspace
+  int roots;         // workspace
+  int weights;       // workspace
+  int summary;       // workspace
+};
+
+// What the reduction leaves for the divide and conquer, beside the two diagonals.
+struct alignas(16) FactorSummary {
+  double unscale;
+  int arrivals;  // at the barrier between blocks
+};
+
+// A root of the secular equation, held exactly as its distance from the nearer pole.
+struct alignas(16) SecularRoot {
+  double shift;
+  int origin;
+};

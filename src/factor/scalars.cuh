@@ -1,0 +1,35 @@
+// Arithmetic that reads the same for real and complex entries.
+#pragma once
+
+#include "common/reciprocal.cuh"
+#include "common/types.cuh"
+#include "common/warp.cuh"
+
+GT_DEVICE double multiply_add(double a, double b, double c) { return fma(a, b, c); }
+
+GT_DEVICE complex128 multiply_add(complex128 a, complex128 b, complex128 c) {
+  return {fma(a.re, b.re, fma(-a.im, b.im, c.re)), fma(a.re, b.im, fma(a.im, b.re, c.im))};
+}
+
+// x / |x|, or a phase of no consequence if x is next to nothing.
+GT_DEVICE double phase_of(double x) { return copysign(1.0, x); }
+
+GT_DEVICE complex128 phase_of(complex128 x) {
+  constexpr double NEGLIGIBLE_SQUARE = 1e-280;
+  double square = abs_squared(x);
+  return square > NEGLIGIBLE_SQUARE ? quick_rsqrt(square) * x : complex128{1, 0};
+}
+
+template <class T>
+using Pair = Vector<T, 2>;
+
+// term(FIRST) + ... + term(FIRST + COUNT - 1), by the shortest chain of additions.
+template <int COUNT, int FIRST = 0, class Term>
+GT_DEVICE auto tree_sum(Term term) {
+  if constexpr (COUNT == 1) {
+    return term(FIRST);
+  } else {
+    constexpr int HALF = COUNT / 2;
+    return tree_sum<HALF, FIRST>(term) + tree_sum<COUNT - HALF, FIRST + HALF>(term);
+  }
+}

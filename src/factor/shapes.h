@@ -1,0 +1,64 @@
+// How each stage spreads a matrix over threads, and the memory that this takes.
+#pragma once
+
+// Columns, vectors and reflectors all go in groups of 8, the size of the matrix instruction.
+constexpr int PANEL = 8;
+
+// A warp keeps a panel of columns in registers, and `row_warps` warps share the panel's rows.
+struct TileShape {
+  int rows_per_lane;
+  int row_warps;
+  int column_warps;
+  int direct_senders;  // Up to this many blocks add up vectors by each reading all the others'.
+
+  constexpr int rows() const { return 32 * rows_per_lane * row_warps; }
+  constexpr int columns() const { return PANEL * column_warps; }
+  constexpr int threads() const { return 32 * row_warps * column_warps; }
+
+  // Whether there can be more blocks than that, which then need a second trip through memory.
+  constexpr bool scatters() const { return rows() > direct_senders * columns(); }
+
+  constexpr int shared_bytes(int item_bytes) const {
+    return ((column_warps + 3) * rows() + 4 * threads()) * item_bytes;
+  }
+};
+
+constexpr int SMALL_ROWS = 32;         // Up to here, one block runs every stage in shared memory.
+constexpr int MAX_SQUARE_ROWS = 1024;  // A complex panel of these fills a multiprocessor.
+constexpr int MAX_REAL_QR_ROWS = 2048;
+
+// The shape for `rows`, a power of two.
+constexpr TileShape tile_shape(int rows, bool is_complex) {
+  switch (rows) {
+    case 32:
+      return {1, 1, 4, 1};
+    case 64:
+      return {2, 1, 8, 1};
+    case 128:
+      return is_complex ? TileShape{2, 2, 2, 8} : TileShape{4, 1, 4, 4};
+    case 256:
+      return is_complex ? TileShape{2, 4, 1, 8} : TileShape{2, 4, 2, 16};
+    default:
+      return {rows / 256, 8, 1, is_complex ? 8 : 16};
+  }
+}
+
+// Mail starts with each block's largest magnitude. Vectors of a tile's rows follow.
+constexpr int MAIL_HEADER_BYTES = MAX_SQUARE_ROWS / PANEL * sizeof(double);
+
+constexpr int CONQUER_THREADS = 256;
+constexpr int CONQUER_SLOTS = 8;  // roots that one block finds
+
+constexpr int conquer_shared_bytes(int padded_order, int slots, int sides) {
+  int per_pole = 4 * sizeof(double) + sizeof(int);
+  int per_slot = ((padded_order | PANEL) + 1) * sizeof(double);
+  return padded_order * per_pole + sides * slots * per_slot;
+}
+
+constexpr int BACK_TRANSFORM_WARPS = 8;
+constexpr int BACK_TRANSFORM_THREADS = 32 * BACK_TRANSFORM_WARPS;
+
+// For `warps` warps that share a panel of vectors.
+constexpr int back_transform_shared_bytes(int warps, int item_bytes) {
+  return (warps + 1) * 2 * PANEL * PANEL * item_bytes;
+}
