@@ -57,10 +57,9 @@ cdef extern from "factor/shapes.h":
         MAIL_HEADER_BYTES
         CONQUER_THREADS
         CONQUER_SLOTS
-        BACK_TRANSFORM_WARPS
-        BACK_TRANSFORM_THREADS
 
     cdef cppclass TileShape:
+        int direct_senders
         int rows()
         int columns()
         int threads()
@@ -69,6 +68,7 @@ cdef extern from "factor/shapes.h":
 
     TileShape tile_shape(int rows, bint is_complex)
     int conquer_shared_bytes(int padded_order, int slots, int sides)
+    int back_transform_warps(int rows)
     int back_transform_shared_bytes(int warps, int item_bytes)
 
 

@@ -13,6 +13,7 @@ cdef enum:
     PATIENCE = 1 << 20  # polls, or about half a second
     SCRATCH_BYTES = 256 << 20  # A batch that needs more goes in parts.
     ALIGNMENT = 128
+    WARP_SIZE = 32
 
 # By Method.
 cdef tuple METHOD_NAMES = ("svd", "eigh", "qr")
@@ -111,7 +112,7 @@ cdef class Plan:
         cdef int padded_order = round_up(self.params.order, PANEL)
         cdef int stage_bytes = max(
             shape.shared_bytes(self.item_bytes),
-            shape.threads() // 32 * back_transform_shared_bytes(1, self.item_bytes),
+            shape.threads() // WARP_SIZE * back_transform_shared_bytes(1, self.item_bytes),
         )
         if self.method != QR:
             stage_bytes = max(
@@ -149,19 +150,20 @@ cdef class Plan:
             self.back_transform = new_stage(
                 _kernel("back_transform", self.is_complex, capacity),
                 p.side_count * ceil_div(p.vector_count, PANEL),
-                BACK_TRANSFORM_THREADS,
-                back_transform_shared_bytes(BACK_TRANSFORM_WARPS, self.item_bytes),
+                back_transform_warps(capacity) * WARP_SIZE,
+                back_transform_shared_bytes(back_transform_warps(capacity), self.item_bytes),
                 waits=False,
             )
         return 0
 
     cdef int64_t mail_bytes(self, int senders, int capacity) noexcept:
-        cdef int vectors_of_a_step = 2 + (senders if self.method == SVD else 0)
+        cdef TileShape shape = tile_shape(capacity, self.is_complex)
+        cdef int partials = max(senders, shape.direct_senders) if self.method == SVD else 0
         if senders == 1:
             return 0
         if self.method == QR:
             return self.params.order * self.params.sides[0].pitch * self.item_bytes
-        return MAIL_HEADER_BYTES + 2 * vectors_of_a_step * capacity * self.item_bytes
+        return MAIL_HEADER_BYTES + 2 * (2 + partials) * shape.rows() * self.item_bytes
 
     cdef int64_t lay_out_workspace(self, int start) noexcept:
         """Set the offsets, from `start` on, and return where they end."""

@@ -22,7 +22,7 @@ struct AllReduceShared {
 template <class Tile>
 class AllReduce {
   using T = typename Tile::T;
-  enum : int { NEXT_COLUMN, TOTAL, FIRST_PARTIAL };  // the vectors of the mail
+  enum : int { TOTAL, NEXT_COLUMN, FIRST_PARTIAL };  // the vectors of the mail
   static constexpr int THREAD_ROWS = (Tile::ROWS + Tile::THREADS - 1) / Tile::THREADS;
 
   const Job& job;
@@ -31,37 +31,41 @@ class AllReduce {
   Patience& patience;
   StepMail<T, Tile::ROWS> mail;
   int step;
-  int first_sender;
+  int last_sender;  // Its partial product comes first in the mail, so the dead ones come last.
   int senders;
 
  public:
   GT_DEVICE AllReduce(const Job& job, const Tile& tile, AllReduceShared<Tile>& shared,
                       Patience& patience, int step)
       : job(job), tile(tile), shared(shared), patience(patience), mail(job, step), step(step) {
-    first_sender = step / Tile::COLUMNS;
-    senders = (job.p.columns - 1) / Tile::COLUMNS + 1 - first_sender;
+    last_sender = (job.p.columns - 1) / Tile::COLUMNS;
+    senders = last_sender + 1 - step / Tile::COLUMNS;
   }
 
   // Once false, this stays false for later steps.
   GT_DEVICE bool takes_two_trips() const {
-    if (!Tile::SCATTERS || senders == 1) return false;
+    if (!Tile::SCATTERS || is_alone()) return false;
     return senders > Tile::DIRECT_SENDERS || job.p.rows - step > Tile::THREADS;
   }
 
-  // Leaves `product` and `next_column` in shared memory, if the block still has a use for them.
-  GT_DEVICE void run(bool needs_result) {
-    if (Tile::HOLDS_SQUARE || senders == 1) {
+  GT_DEVICE void send() {
+    if (is_alone()) {
       visit_rows([&](int row) { shared.product[row] = block_sum(row); });
       return;
     }
-    visit_rows([&](int row) { mail.send(FIRST_PARTIAL + job.block, row, block_sum(row)); });
-    if ((step + 1) / Tile::COLUMNS == job.block) {
-      visit_rows([&](int row) { mail.send(NEXT_COLUMN, row, next_column()[row]); });
-    }
+    bool has_next_column = (step + 1) / Tile::COLUMNS == job.block;
+    visit_rows([&](int row) {
+      mail.send(FIRST_PARTIAL + last_sender - job.block, row, block_sum(row));
+      if (has_next_column) mail.send(NEXT_COLUMN, row, next_column()[row]);
+    });
+  }
+
+  // Leaves `product` and `next_column` in shared memory, if the block still has a use for them.
+  GT_DEVICE void complete(bool needs_result) {
     if (takes_two_trips()) {
       add_up_own_rows();
       if (needs_result) receive_totals();
-    } else if (needs_result) {
+    } else if (needs_result && !is_alone()) {
       receive_partials();
     }
   }
@@ -79,7 +83,7 @@ class AllReduce {
       receive(
           parts, mail.stamp, patience,
           [&](int k) { return in_play && group + k * GROUPS < senders; },
-          [&](int k) { return mail.at(FIRST_PARTIAL + first_sender + group + k * GROUPS, row); });
+          [&](int k) { return mail.at(FIRST_PARTIAL + group + k * GROUPS, row); });
       shared.scattered[tile.warp][tile.lane] =
           tree_sum<GROUP_SENDERS>([&](int k) { return parts[k]; });
       __syncthreads();
@@ -91,6 +95,8 @@ class AllReduce {
   }
 
  private:
+  GT_DEVICE bool is_alone() const { return Tile::HOLDS_SQUARE || senders == 1; }
+
   GT_DEVICE T* next_column() const { return shared.next_column[step & 1]; }
 
   GT_DEVICE int thread_row(int k) const { return step + threadIdx.x + k * Tile::THREADS; }
@@ -126,11 +132,8 @@ class AllReduce {
     int row = thread_row(0);
     if (row >= job.p.rows) return;
     T letters[1 + Tile::DIRECT_SENDERS];
-    receive(
-        letters, mail.stamp, patience, [&](int k) { return k <= senders; },
-        [&](int k) {
-          return mail.at(k ? FIRST_PARTIAL + first_sender + k - 1 : NEXT_COLUMN, row);
-        });
+    receive_first(letters, 1 + senders, mail.stamp, patience,
+                  [&](int k) { return mail.at(NEXT_COLUMN + k, row); });
     next_column()[row] = letters[0];
     shared.product[row] = tree_sum<Tile::DIRECT_SENDERS, 1>([&](int k) { return letters[k]; });
   }

@@ -3,6 +3,9 @@
 // for GT_ROWS in 64 128 256 512 1024
 #include "factor/back_transform.cuh"
 
-GT_KERNEL(back_transform, FactorParams, BACK_TRANSFORM_THREADS) {
-  back_transform_panel<GT_TYPE, GT_ROWS>(job_in_global_memory(p));
+constexpr int WARPS = back_transform_warps(GT_ROWS);
+using Transformer = BackTransformer<GT_TYPE, GT_ROWS, WARPS>;
+
+GT_KERNEL(back_transform, FactorParams, Transformer::THREADS) {
+  back_transform_panel<Transformer>(job_in_global_memory(p));
 }

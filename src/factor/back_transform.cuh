@@ -25,6 +25,7 @@ class BackTransformer {
     Pair<T> parts[WARPS][SQUARE];
     T totals[2 * SQUARE];
   };
+  static constexpr int THREADS = WARPS * WARP_SIZE;
   static constexpr int SHARED_BYTES = back_transform_shared_bytes(WARPS, sizeof(T));
   static_assert(sizeof(Shared) == SHARED_BYTES);
 
@@ -196,9 +197,8 @@ class BackTransformer {
 };
 
 // A block for each panel of vectors of each side.
-template <class T, int MAX_ROWS>
+template <class Transformer>
 GT_DEVICE void back_transform_panel(const Job& job) {
-  using Transformer = BackTransformer<T, MAX_ROWS, BACK_TRANSFORM_WARPS>;
   auto& shared = *reinterpret_cast<typename Transformer::Shared*>(dynamic_shared());
   int side = job.block % job.p.side_count;
   int first_vector = job.block / job.p.side_count * PANEL;

@@ -35,6 +35,9 @@ class Bidiagonaliser {
   Tile tile{job};
   typename Tile::Column column;  // the next to be reflected; the tile's own copy goes stale
   T phase = convert<T>(1.0);     // the running product that makes the two diagonals real
+  Reflector<T> left = {};
+  Reflector<T> right = {};
+  T right_entry = {};  // of the right reflection's v, in the quad_column
 
  public:
   GT_DEVICE explicit Bidiagonaliser(const Job& job) : job(job) {}
@@ -55,11 +58,16 @@ class Bidiagonaliser {
     GT_UNROLL
     for (int r = 0; r < Tile::LANE_ROWS; ++r) partial_product()[tile.row(r)] = T{};
     for (int step = 0;; ++step) {
-      if (tile.is_busy(step, p.columns)) reflect_from_left(step);
-      if (step == p.columns - 1) return;
+      bool is_busy = tile.is_busy(step, p.columns);
+      bool is_last = step == p.columns - 1;
+      if (is_busy) reflect_from_left(step);
       __syncthreads();
+      AllReduce<Tile> all_reduce(job, tile, shared.exchange, patience, step);
+      if (!is_last) all_reduce.send();
+      if (is_busy) record(step);  // while the mail is on its way
+      if (is_last) return;
       bool has_columns_left = step + 1 < tile.block_start + Tile::COLUMNS;
-      AllReduce<Tile>(job, tile, shared.exchange, patience, step).run(has_columns_left);
+      all_reduce.complete(has_columns_left);
       if (!has_columns_left) return;
       __syncthreads();
       if (tile.is_busy(step + 1, p.columns)) reflect_from_right(step);
@@ -77,9 +85,6 @@ class Bidiagonaliser {
   }
 
   GT_DEVICE T* partial_product() const { return shared.exchange.partial[tile.column_warp]; }
-
-  // One thread, of those that last to the end, writes down the bidiagonal matrix.
-  GT_DEVICE bool keeps_records() const { return tile.holds(p.columns - 1) && tile.row(0) == 0; }
 
   // Also leaves the warp's part of A r^H, and the next column, in shared memory.
   GT_DEVICE void reflect_from_left(int step) {
@@ -104,15 +109,7 @@ class Bidiagonaliser {
     }
     GT_UNROLL
     for (int r = 0; r < Tile::LANE_ROWS; ++r) partial_product()[tile.row(r)] = product[r];
-
-    const Reflector<T>& reflector = reflection.reflector;
-    save_reflector(job, tile, column, reflector.weight, step);
-    if (keeps_records()) {
-      job.at<double>(p.diagonal)[step] = reflector.norm;
-      job.at<T>(p.sides[1].phases)[step] = phase;
-      phase = -(phase * reflector.phase);
-      job.at<T>(p.sides[0].phases)[step] = phase;
-    }
+    left = reflection.reflector;
   }
 
   // With v = r + lift e, A becomes A - weight^2 (A v^H) v.
@@ -120,8 +117,8 @@ class Bidiagonaliser {
     const T* product = shared.exchange.product;
     const T* next_column = shared.exchange.next_column[step & 1];
     const ColumnStep* steps = shared.steps[tile.warp];
-    Reflector<T> reflector(next_column[step], real(product[step]));
-    T v_head = next_column[step] + reflector.lift();
+    right = Reflector<T>(next_column[step], real(product[step]));
+    T v_head = next_column[step] + right.lift();
 
     typename Tile::Column update;
     GT_UNROLL
@@ -129,22 +126,31 @@ class Bidiagonaliser {
       int row = tile.row(r);
       bool in_play = step < row && row < p.rows;
       T next = in_play ? next_column[row] : T{};
-      T v_dot = multiply_add(conjugate(reflector.lift()), next, in_play ? product[row] : T{});
-      update[r] = -reflector.weight * reflector.weight * v_dot;
+      T v_dot = multiply_add(conjugate(right.lift()), next, in_play ? product[row] : T{});
+      update[r] = -right.weight * right.weight * v_dot;
       column[r] = multiply_add(update[r], v_head, next);
     }
     tile.add_outer_product(update, [&](int c) { return steps[c].row_entry; });
+    right_entry = tile.quad_column() == step + 1 ? v_head : steps[tile.quad].row_entry;
+  }
 
+  // Writes down this step's left reflection, and the right one that came before it.
+  GT_DEVICE void record(int step) {
+    save_reflector(job, tile, column, left.weight, step);
     const FactorSide& side = p.sides[1];
-    int own_column = tile.quad_column();
-    if (tile.speaks_for_column() && own_column < side.pitch) {
-      T v_entry = own_column == step + 1 ? v_head : steps[tile.quad].row_entry;
-      T* saved = job.at<T>(side.reflectors) + (step + 1) * side.pitch;
-      saved[own_column] = reflector.weight * conjugate(v_entry);
+    if (step > 0 && tile.speaks_for_column() && tile.quad_column() < side.pitch) {
+      T* saved = job.at<T>(side.reflectors);
+      saved[step * side.pitch + tile.quad_column()] = right.weight * conjugate(right_entry);
     }
-    if (keeps_records()) {
-      job.at<double>(p.off_diagonal)[step] = reflector.norm;
-      phase = -(phase * conjugate(reflector.phase));
+    // The rest falls to one of the threads that last to the end.
+    if (!tile.holds(p.columns - 1) || tile.row(0) != 0) return;
+    if (step > 0) {
+      job.at<double>(p.off_diagonal)[step - 1] = right.norm;
+      phase = -(phase * conjugate(right.phase));
     }
+    job.at<T>(side.phases)[step] = phase;
+    job.at<double>(p.diagonal)[step] = left.norm;
+    phase = -(phase * left.phase);
+    job.at<T>(p.sides[0].phases)[step] = phase;
   }
 };

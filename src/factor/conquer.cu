@@ -3,10 +3,10 @@
 
 static_assert(CONQUER_THREADS == CONQUER_SLOTS * WARP_SIZE);
 
-GT_KERNEL(conquer_bidiagonal, FactorParams, CONQUER_THREADS, 3) {
+GT_KERNEL(conquer_bidiagonal, FactorParams, CONQUER_THREADS, 2) {
   Conqueror<Spectrum::SINGULAR_VALUES, CONQUER_SLOTS, WARP_SIZE>(job_in_global_memory(p)).run();
 }
 
-GT_KERNEL(conquer_tridiagonal, FactorParams, CONQUER_THREADS, 3) {
+GT_KERNEL(conquer_tridiagonal, FactorParams, CONQUER_THREADS, 2) {
   Conqueror<Spectrum::EIGENVALUES, CONQUER_SLOTS, WARP_SIZE>(job_in_global_memory(p)).run();
 }

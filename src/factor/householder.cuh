@@ -14,11 +14,16 @@ struct Reflector {
   double norm;
   double weight;
 
+  Reflector() = default;
+
   GT_DEVICE Reflector(T head, double norm_squared) : phase(phase_of(head)) {
+    // Selecting afterwards leaves no branch, so other work can fill the gaps in this long chain.
+    double root = norm_squared * quick_rsqrt(norm_squared);
+    double head_magnitude = is_complex<T> ? real(conjugate(phase) * head) : fabs(real(head));
+    double inverse_length = quick_rsqrt(fma(root, head_magnitude, norm_squared));
     bool reflects = norm_squared > NEGLIGIBLE_SQUARE;
-    norm = reflects ? norm_squared * quick_rsqrt(norm_squared) : 0;
-    double head_magnitude = real(conjugate(phase) * head);
-    weight = reflects ? quick_rsqrt(fma(norm, head_magnitude, norm_squared)) : 0;
+    norm = or_zero(root, reflects);
+    weight = or_zero(inverse_length, reflects);
   }
 
   GT_DEVICE T lift() const { return norm * phase; }
@@ -52,8 +57,11 @@ GT_DEVICE T gather_sums_in_quads(T (&sums)[PANEL], int quad) {
     GT_UNROLL
     for (int c = 0; c < PANEL / 2; ++c) {
       if (c >= half) continue;
-      T kept = keeps_upper ? sums[c + half] : sums[c];
-      T given = keeps_upper ? sums[c] : sums[c + half];
+      // Choosing between copies, not between places, keeps the sums in registers.
+      T lower = sums[c];
+      T upper = sums[c + half];
+      T kept = keeps_upper ? upper : lower;
+      T given = keeps_upper ? lower : upper;
       sums[c] = kept + shuffle_xor(given, half * QUAD_SIZE);
     }
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/types.cuh"
+#include "common/warp.cuh"
 #include "factor/params.h"
 #include "factor/shapes.h"
 
@@ -10,25 +11,32 @@ struct Job {
   int matrix;
   int block;  // among those of this matrix
   char* workspace;
+  char* mail;
 
   GT_DEVICE int rows() const { return matrix == p.last_matrix ? p.last_rows : p.rows; }
 
   template <class T>
-  GT_DEVICE T* at(int offset) const {
+  GT_DEVICE T* at(unsigned offset) const {
     return reinterpret_cast<T*>(workspace + offset);
   }
-
-  GT_DEVICE char* mail() const { return p.mail + matrix * p.mail_stride; }
 };
+
+// Hides how an address came about, or the compiler would work it out anew in every step.
+GT_DEVICE char* computed_once(char* address) {
+  address = shuffle(address, 0);
+  __builtin_assume(__isGlobal(address));
+  return address;
+}
 
 GT_DEVICE Job job_in_global_memory(const FactorParams& p) {
   int matrix = p.first_matrix + blockIdx.x / p.blocks_per_matrix;
   int block = blockIdx.x % p.blocks_per_matrix;
-  return {p, matrix, block, p.workspace + matrix * p.workspace_stride};
+  return {p, matrix, block, computed_once(p.workspace + matrix * p.workspace_stride),
+          computed_once(p.mail + matrix * p.mail_stride)};
 }
 
 GT_DEVICE Job job_in_shared_memory(const FactorParams& p) {
-  return {p, int(p.first_matrix + blockIdx.x), 0, dynamic_shared()};
+  return {p, int(p.first_matrix + blockIdx.x), 0, dynamic_shared(), nullptr};
 }
 
 template <class T>

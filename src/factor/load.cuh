@@ -93,7 +93,7 @@ template <class Tile>
 GT_DEVICE int matrix_peak(const Job& job, const Tile& tile, int peak, Patience& patience) {
   int blocks = (job.p.columns + Tile::COLUMNS - 1) / Tile::COLUMNS;
   if (Tile::HOLDS_SQUARE || blocks == 1) return peak;
-  double* header = reinterpret_cast<double*>(job.mail());
+  double* header = reinterpret_cast<double*>(job.mail);
   if (threadIdx.x == 0) post(header + job.block, __hiloint2double(peak, 0), 0);
   double letters[(Tile::ROWS / Tile::COLUMNS + WARP_SIZE - 1) / WARP_SIZE];
   auto sender = [&](int k) { return k * WARP_SIZE + tile.lane; };

@@ -63,6 +63,25 @@ GT_DEVICE void receive(T (&letters)[COUNT], int stamp, Patience& patience, Wante
   } while (stale && patience.wait());
 }
 
+// The same for the first `count` of many letters. All their addresses are read, since there are
+// too few predicate registers to keep that many conditional loads in flight.
+template <class T, int COUNT, class Address>
+GT_DEVICE void receive_first(T (&letters)[COUNT], int count, int stamp, Patience& patience,
+                             Address address) {
+  int stale;
+  do {
+    GT_UNROLL
+    for (int k = 0; k < COUNT; ++k) letters[k] = load_relaxed(address(k));
+    stale = 0;
+    GT_UNROLL
+    for (int k = 0; k < COUNT; ++k) stale |= is_stale(letters[k], stamp) << k;
+  } while ((stale & ((1 << count) - 1)) && patience.wait());
+  GT_UNROLL
+  for (int k = 0; k < COUNT; ++k) {
+    if (k >= count) letters[k] = T{};
+  }
+}
+
 // The vectors of one step of an exchange in which all blocks both send and receive.
 //
 // Two sets take turns, and the stamp flips each time that a set is reused. No reader falls two
@@ -73,10 +92,10 @@ struct StepMail {
   int stamp;
 
   GT_DEVICE StepMail(const Job& job, int step) : stamp(step >> 1 & 1) {
-    vectors = reinterpret_cast<T*>(job.mail() + MAIL_HEADER_BYTES) + (step & 1) * ROWS;
+    vectors = reinterpret_cast<T*>(job.mail + MAIL_HEADER_BYTES) + (step & 1) * ROWS;
   }
 
-  GT_DEVICE T* at(int vector, int row) const { return vectors + vector * 2 * ROWS + row; }
+  GT_DEVICE T* at(int vector, int row) const { return vectors + row + vector * 2 * ROWS; }
 
   GT_DEVICE void send(int vector, int row, T x) const { post(at(vector, row), x, stamp); }
 };

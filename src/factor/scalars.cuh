@@ -11,13 +11,18 @@ GT_DEVICE complex128 multiply_add(complex128 a, complex128 b, complex128 c) {
   return {fma(a.re, b.re, fma(-a.im, b.im, c.re)), fma(a.re, b.im, fma(a.im, b.re, c.im))};
 }
 
+// `keep ? x : 0`, in a form that the compiler does not turn into a branch around x's computation.
+GT_DEVICE double or_zero(double x, bool keep) {
+  return __longlong_as_double(__double_as_longlong(x) & -static_cast<long long>(keep));
+}
+
 // x / |x|, or a phase of no consequence if x is next to nothing.
 GT_DEVICE double phase_of(double x) { return copysign(1.0, x); }
 
 GT_DEVICE complex128 phase_of(complex128 x) {
   constexpr double NEGLIGIBLE_SQUARE = 1e-280;
-  double square = abs_squared(x);
-  return square > NEGLIGIBLE_SQUARE ? quick_rsqrt(square) * x : complex128{1, 0};
+  if (abs_squared(x) <= NEGLIGIBLE_SQUARE) x.re = 1;
+  return quick_rsqrt(abs_squared(x)) * x;
 }
 
 template <class T>

@@ -35,9 +35,11 @@ constexpr TileShape tile_shape(int rows, bool is_complex) {
     case 64:
       return {2, 1, 8, 1};
     case 128:
-      return is_complex ? TileShape{2, 2, 2, 8} : TileShape{4, 1, 4, 4};
+      return {2, 2, 2, 8};
     case 256:
-      return is_complex ? TileShape{2, 4, 1, 8} : TileShape{2, 4, 2, 16};
+      return {2, 4, 1, 16};
+    case 512:
+      return is_complex ? TileShape{4, 4, 1, 8} : TileShape{2, 8, 1, 16};
     default:
       return {rows / 256, 8, 1, is_complex ? 8 : 16};
   }
@@ -55,8 +57,7 @@ constexpr int conquer_shared_bytes(int padded_order, int slots, int sides) {
   return padded_order * per_pole + sides * slots * per_slot;
 }
 
-constexpr int BACK_TRANSFORM_WARPS = 8;
-constexpr int BACK_TRANSFORM_THREADS = 32 * BACK_TRANSFORM_WARPS;
+constexpr int back_transform_warps(int rows) { return rows > MAX_SQUARE_ROWS ? 16 : 8; }
 
 // For `warps` warps that share a panel of vectors.
 constexpr int back_transform_shared_bytes(int warps, int item_bytes) {

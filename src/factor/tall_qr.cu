@@ -8,6 +8,9 @@ GT_KERNEL(triangularise, FactorParams, Part::THREADS, 1) {
   Triangulariser<Part>(job_in_global_memory(p)).run();
 }
 
-GT_KERNEL(back_transform, FactorParams, BACK_TRANSFORM_THREADS) {
-  back_transform_panel<float64, MAX_REAL_QR_ROWS>(job_in_global_memory(p));
+constexpr int WARPS = back_transform_warps(MAX_REAL_QR_ROWS);
+using Transformer = BackTransformer<float64, MAX_REAL_QR_ROWS, WARPS>;
+
+GT_KERNEL(back_transform, FactorParams, Transformer::THREADS) {
+  back_transform_panel<Transformer>(job_in_global_memory(p));
 }

@@ -1,4 +1,4 @@
-// Stage 2 of a QR factorisation: reduces a matrix to R, which it writes out row by row.
+// Stage 2 of a QR factorisation: reduces a matrix to R.
 //
 // Columns pass only from a block to those after it, and no block waits for an answer. So the steps
 // form a pipeline, in which a trip through L2 delays the work once for each block, not each column.
@@ -13,7 +13,14 @@ class Triangulariser {
   using Column = typename Tile::Column;
   static constexpr int STAMP = 0;  // Each column has its own place in the mail.
 
+  struct alignas(16) Pivot {
+    double diagonal;  // of R
+    double weight;    // of the reflector
+  };
+
   struct Shared {
+    T phases[Tile::ROWS];  // Q's columns take them, and R's rows give them up.
+    Pivot pivots[Tile::COLUMNS];
     T column[2][Tile::ROWS];  // Steps take turns: one may be written while the other is read.
     ReflectShared<Tile> reflect;
     T factors[Tile::WARPS][PANEL];
@@ -26,13 +33,12 @@ class Triangulariser {
   Shared& shared = *reinterpret_cast<Shared*>(dynamic_shared());
   Patience patience{p.patience};
   Tile tile{job};
-  double unscale;  // of the quad_column
 
  public:
   GT_DEVICE explicit Triangulariser(const Job& job) : job(job) {}
 
   GT_DEVICE void run() {
-    unscale = load_scaled_columns(job, tile, shared.load);
+    double unscale = load_scaled_columns(job, tile, shared.load);
     Column column, early;
     if (job.block > 0) look_ahead(0, early);
     int end = min(tile.block_start + Tile::COLUMNS, p.order);
@@ -44,13 +50,20 @@ class Triangulariser {
       }
       if (tile.is_busy(step, p.columns)) reflect(step, column);
     }
-    write_zeros();
+    __syncthreads();
+    GT_NO_UNROLL
+    for (int c = 0; c < min(PANEL, p.columns - tile.panel_start); ++c) {
+      int index = tile.panel_start + c;
+      tile.visit_column(index, [&](int r, T entry) { column[r] = entry; });
+      write_r(index, column, shuffle(unscale, c * QUAD_SIZE));
+      if (index < p.order) write_reflector(index, column);
+    }
     if (job.block > 0) patience.report(job);
   }
 
  private:
   GT_DEVICE T* mail(int step, int r) const {
-    return reinterpret_cast<T*>(job.mail()) + step * p.sides[0].pitch + tile.row(r);
+    return reinterpret_cast<T*>(job.mail) + step * p.sides[0].pitch + tile.row(r);
   }
 
   GT_DEVICE bool in_play(int step, int r) const {
@@ -95,41 +108,52 @@ class Triangulariser {
     }
   }
 
+  // A finished column stays as it is: R above the diagonal, and its reflector's x from there on.
   GT_DEVICE void reflect(int step, Column& column) {
     Reflection<T> reflection = find_reflection(tile, column, step, shared.reflect);
     T* factors = shared.factors[tile.warp];
-    if (tile.leads_quad()) factors[tile.quad] = reflection.factor;
+    if (tile.leads_quad()) factors[tile.quad] = tile.quad_column() > step ? reflection.factor : T{};
     __syncwarp();
     tile.add_outer_product(column, [&](int c) { return factors[c]; });
-    save_reflector(job, tile, column, reflection.reflector.weight, step);
-    if (tile.speaks_for_column()) write_row_entry(step, reflection);
+    int last_column = min(tile.block_start + Tile::COLUMNS, p.columns) - 1;
+    if (tile.holds(last_column) && tile.row(0) == 0) record(step, reflection);
   }
 
   // The diagonal is real. Unless it is to be non-negative, its sign is chosen by LAPACK's rule.
-  GT_DEVICE void write_row_entry(int step, const Reflection<T>& reflection) const {
-    int column = tile.quad_column();
-    if (column < step || column >= p.columns) return;
+  GT_DEVICE void record(int step, const Reflection<T>& reflection) const {
     const Reflector<T>& reflector = reflection.reflector;
-    double sign = copysign(1.0, real(reflector.phase)) * (reflection.is_flip ? 1 : -1);
-    if (p.nonnegative || reflector.norm == 0) sign = 1;
-    // Q's column takes this phase, and R's row gives it up.
-    T phase = reflector.norm == 0 ? convert<T>(1.0) : -sign * reflector.phase;
-    T entry = conjugate(phase) * reflection.pivot_entry;
-    if (column == step) {
-      entry = convert<T>(sign * reflector.norm);
-      job.at<T>(p.sides[0].phases)[step] = phase;
-    }
-    with_matrix<T>(job, p.values, [&](auto r) { r.set(step, column, unscale * entry); });
+    bool is_negative = (real(reflector.phase) < 0) == reflection.is_flip;
+    double sign = is_negative && !p.nonnegative && reflector.norm != 0 ? -1 : 1;
+    shared.phases[step] = reflector.norm == 0 ? convert<T>(1.0) : -sign * reflector.phase;
+    if (step < tile.block_start) return;
+    shared.pivots[step - tile.block_start] = {sign * reflector.norm, reflector.weight};
   }
 
-  GT_DEVICE void write_zeros() const {
-    int column = tile.block_start + threadIdx.x % Tile::COLUMNS;
-    with_matrix<T>(job, p.values, [&](auto r) {
-      constexpr int ROW_STEP = Tile::THREADS / Tile::COLUMNS;
-      GT_NO_UNROLL
-      for (int row = column + 1 + threadIdx.x / Tile::COLUMNS; row < p.order; row += ROW_STEP) {
-        r.set(row, column, T{});
+  GT_DEVICE Pivot pivot_of(int index) const { return shared.pivots[index - tile.block_start]; }
+
+  GT_DEVICE void write_r(int index, const Column& column, double unscale) const {
+    with_matrix<T>(job, p.values, [&](auto r_factor) {
+      GT_UNROLL
+      for (int r = 0; r < Tile::LANE_ROWS; ++r) {
+        int row = tile.row(r);
+        if (row >= p.order) return;
+        T entry = {};
+        if (row < index) entry = unscale * (conjugate(shared.phases[row]) * column[r]);
+        if (row == index) entry = convert<T>(unscale * pivot_of(index).diagonal);
+        r_factor.set(row, index, entry);
       }
     });
+  }
+
+  GT_DEVICE void write_reflector(int index, Column& column) const {
+    Pivot pivot = pivot_of(index);
+    T phase = shared.phases[index];
+    if (tile.row(0) == 0) job.at<T>(p.sides[0].phases)[index] = phase;
+    GT_UNROLL
+    for (int r = 0; r < Tile::LANE_ROWS; ++r) {
+      if (tile.row(r) < index) column[r] = T{};
+      if (tile.row(r) == index) column[r] = column[r] - pivot.diagonal * phase;
+    }
+    save_reflector(job, tile, column, pivot.weight, index);
   }
 };
