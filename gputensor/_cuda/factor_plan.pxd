@@ -25,7 +25,8 @@ cdef extern from "factor/params.h":
 
     cdef struct FactorParams:
         MatrixBatch input
-        int rows, columns, order, last_matrix, last_rows
+        int rows, columns, order, last_matrix, last_rows, stop
+        bint resumes
         MatrixBatch values
         int value_count
         bint nonnegative
@@ -39,7 +40,7 @@ cdef extern from "factor/params.h":
         int64_t mail_stride
         char* workspace
         int64_t workspace_stride
-        int diagonal, off_diagonal, node_values, roots, weights, summary
+        int rest, diagonal, off_diagonal, node_values, roots, weights, summary
 
     cdef struct FactorSummary:
         pass
@@ -86,6 +87,8 @@ cdef class Stage:
     cdef int shared_bytes
     cdef bint cooperative
     cdef int64_t most_matrices  # in one launch
+    cdef int start, stop  # the columns that a reduction finishes
+    cdef int64_t mail_offset
 
     cdef bint fits(self, Device device) except -1
     cdef int launch(self, Device device, FactorParams* params, int first, int stop) except -1
@@ -99,13 +102,17 @@ cdef class Plan:
     cdef bint is_complex
     cdef int item_bytes
     cdef int batch
-    cdef Stage reduction, conquest, back_transform  # None where there is no such launch
+    cdef list reductions
+    cdef list later_stages
     cdef Storage scratch
 
     cdef bint choose_stages(self) except -1
     cdef int plan_small(self) except -1
-    cdef int plan_stages(self, int capacity) except -1
-    cdef int64_t mail_bytes(self, int senders, int capacity) noexcept
+    cdef int plan_reductions(self, int capacity) except -1
+    cdef int plan_later_stages(self, int capacity) except -1
+    cdef Stage add_reduction(self, int capacity, int start)
+    cdef int64_t mail_bytes(self, TileShape shape, int senders) noexcept
+    cdef void narrow(self, FactorParams* p, Stage reduction) noexcept
     cdef int64_t lay_out_workspace(self, int start) noexcept
     cdef int run(self) except -1
     cdef int reduce(self, int first, int stop) except -1

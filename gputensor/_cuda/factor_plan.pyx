@@ -14,6 +14,9 @@ cdef enum:
     SCRATCH_BYTES = 256 << 20  # A batch that needs more goes in parts.
     ALIGNMENT = 128
     WARP_SIZE = 32
+    # A step gets about 0.5 us faster each time that the rows halve, and a new launch costs 7 us.
+    SMALLEST_HANDOVER_ROWS = 128
+    FEWEST_HANDOVER_COLUMNS = 32
 
 # By Method.
 cdef tuple METHOD_NAMES = ("svd", "eigh", "qr")
@@ -100,9 +103,10 @@ cdef class Plan:
         if capacity == SMALL_ROWS:
             self.plan_small()
         else:
-            self.plan_stages(capacity)
-        for stage in (self.reduction, self.conquest, self.back_transform):
-            if stage is not None and not stage.fits(self.device):
+            self.plan_reductions(capacity)
+            self.plan_later_stages(capacity)
+        for stage in self.reductions + self.later_stages:
+            if not stage.fits(self.device):
                 return False
         return True
 
@@ -120,50 +124,76 @@ cdef class Plan:
             )
         kernel = _kernel("small", self.is_complex, METHOD_NAMES[self.method])
         shared_bytes = self.lay_out_workspace(stage_bytes)
-        self.reduction = new_stage(kernel, 1, shape.threads(), shared_bytes, waits=False)
+        cdef Stage stage = new_stage(kernel, 1, shape.threads(), shared_bytes, waits=False)
+        stage.stop = self.params.columns
+        self.reductions.append(stage)
         return 0
 
-    cdef int plan_stages(self, int capacity) except -1:
+    cdef int plan_reductions(self, int capacity) except -1:
+        """Each hands over to the next as soon as the rows that are left fit half its capacity."""
+        cdef FactorParams* p = &self.params
+        cdef int64_t used = self.lay_out_workspace(0)
+        cdef Stage stage = self.add_reduction(capacity, 0)
+        cdef int smallest = choice("factor.smallest_handover", SMALLEST_HANDOVER_ROWS)
+        cdef int start
+        while self.method != QR and capacity > smallest:
+            capacity //= 2
+            start = round_up(p.rows - capacity, PANEL)
+            if start <= 0 or p.columns - start < FEWEST_HANDOVER_COLUMNS:
+                break
+            if stage.start == 0:
+                p.rest = take(&used, capacity * capacity * self.item_bytes)
+            stage.stop = start
+            stage = self.add_reduction(capacity, start)
+        p.workspace_stride = used
+        return 0
+
+    cdef Stage add_reduction(self, int capacity, int start):
         cdef FactorParams* p = &self.params
         cdef TileShape shape = tile_shape(capacity, self.is_complex)
-        cdef int blocks = ceil_div(p.columns, shape.columns())
-        p.workspace_stride = self.lay_out_workspace(0)
-        p.mail_stride = self.mail_bytes(blocks, capacity)
-        if self.method == SVD and blocks > 1 and shape.scatters():
-            blocks = ceil_div(p.rows, shape.columns())
-        self.reduction = new_stage(
-            _kernel(REDUCTIONS[self.method], self.is_complex, capacity),
-            blocks,
-            shape.threads(),
-            shape.shared_bytes(self.item_bytes),
-            waits=True,
+        cdef int senders = ceil_div(p.columns - start, shape.columns())
+        cdef int blocks = senders
+        if self.method == SVD and senders > 1 and shape.scatters():
+            blocks = ceil_div(p.rows - start, shape.columns())
+        kernel = _kernel(REDUCTIONS[self.method], self.is_complex, capacity)
+        cdef Stage stage = new_stage(
+            kernel, blocks, shape.threads(), shape.shared_bytes(self.item_bytes), waits=True
         )
-        if self.method != QR:
-            self.conquest = new_stage(
-                CONQUESTS[self.method],
-                ceil_div(p.order, CONQUER_SLOTS),
-                CONQUER_THREADS,
-                conquer_shared_bytes(round_up(p.order, PANEL), CONQUER_SLOTS, sides_of(self.method)),
-                waits=True,
-            )
-        if p.side_count:
-            self.back_transform = new_stage(
-                _kernel("back_transform", self.is_complex, capacity),
-                p.side_count * ceil_div(p.vector_count, PANEL),
-                back_transform_warps(capacity) * WARP_SIZE,
-                back_transform_shared_bytes(back_transform_warps(capacity), self.item_bytes),
-                waits=False,
-            )
-        return 0
+        stage.start = start
+        stage.stop = p.columns
+        stage.mail_offset = p.mail_stride
+        p.mail_stride += self.mail_bytes(shape, senders)
+        self.reductions.append(stage)
+        return stage
 
-    cdef int64_t mail_bytes(self, int senders, int capacity) noexcept:
-        cdef TileShape shape = tile_shape(capacity, self.is_complex)
+    cdef int64_t mail_bytes(self, TileShape shape, int senders) noexcept:
         cdef int partials = max(senders, shape.direct_senders) if self.method == SVD else 0
         if senders == 1:
             return 0
         if self.method == QR:
             return self.params.order * self.params.sides[0].pitch * self.item_bytes
         return MAIL_HEADER_BYTES + 2 * (2 + partials) * shape.rows() * self.item_bytes
+
+    cdef int plan_later_stages(self, int capacity) except -1:
+        cdef FactorParams* p = &self.params
+        cdef int warps = back_transform_warps(capacity)
+        cdef int blocks, shared_bytes
+        if self.method != QR:
+            blocks = ceil_div(p.order, CONQUER_SLOTS)
+            shared_bytes = conquer_shared_bytes(
+                round_up(p.order, PANEL), CONQUER_SLOTS, sides_of(self.method)
+            )
+            self.later_stages.append(
+                new_stage(CONQUESTS[self.method], blocks, CONQUER_THREADS, shared_bytes, waits=True)
+            )
+        if p.side_count:
+            kernel = _kernel("back_transform", self.is_complex, capacity)
+            blocks = p.side_count * ceil_div(p.vector_count, PANEL)
+            shared_bytes = back_transform_shared_bytes(warps, self.item_bytes)
+            self.later_stages.append(
+                new_stage(kernel, blocks, warps * WARP_SIZE, shared_bytes, waits=False)
+            )
+        return 0
 
     cdef int64_t lay_out_workspace(self, int start) noexcept:
         """Set the offsets, from `start` on, and return where they end."""
@@ -208,6 +238,8 @@ cdef class Plan:
         cdef FactorParams* p = &self.params
         cdef int64_t workspace_bytes = (stop - first) * p.workspace_stride
         cdef int64_t mail_bytes = (stop - first) * p.mail_stride
+        cdef FactorParams narrowed
+        cdef Stage reduction
         if workspace_bytes:
             self.scratch = self.device.allocate(workspace_bytes + mail_bytes)
             # Kernels count matrices from the start of the batch.
@@ -215,13 +247,40 @@ cdef class Plan:
             p.mail = self.scratch.data + workspace_bytes - first * p.mail_stride
         if mail_bytes:
             self.device.set_bytes(self.scratch.data + workspace_bytes, 0xff, mail_bytes)
-        return self.reduction.launch(self.device, p, first, stop)
+        for reduction in self.reductions:
+            narrowed = self.params
+            self.narrow(&narrowed, reduction)
+            reduction.launch(self.device, &narrowed, first, stop)
+        return 0
+
+    cdef void narrow(self, FactorParams* p, Stage reduction) noexcept:
+        """Make `p` describe the part of the matrix that is left when `reduction` starts."""
+        cdef int start = reduction.start
+        cdef int index
+        p.stop = reduction.stop - start
+        p.mail += reduction.mail_offset
+        if start == 0:
+            return
+        p.resumes = True
+        p.rows = p.last_rows = p.rows - start
+        p.columns = p.order = p.columns - start
+        p.input = MatrixBatch(
+            data=p.workspace + p.rest,
+            batch_stride=p.workspace_stride // self.item_bytes,
+            row_stride=1,
+            column_stride=p.rows,
+            single=False,
+        )
+        p.diagonal += start * sizeof(double)
+        p.off_diagonal += start * sizeof(double)
+        for index in range(sides_of(self.method)):
+            p.sides[index].reflectors += start * (p.sides[index].pitch + 1) * self.item_bytes
+            p.sides[index].phases += start * self.item_bytes
 
     cdef int finish(self, int first, int stop) except -1:
-        if self.conquest is not None:
-            self.conquest.launch(self.device, &self.params, first, stop)
-        if self.back_transform is not None:
-            self.back_transform.launch(self.device, &self.params, first, stop)
+        cdef Stage stage
+        for stage in self.later_stages:
+            stage.launch(self.device, &self.params, first, stop)
         self.scratch = None
         return 0
 
@@ -235,6 +294,8 @@ cdef Plan new_plan(
     plan.is_complex = is_complex
     plan.item_bytes = sizeof(double) * (1 + is_complex)
     plan.batch = batch
+    plan.reductions = []
+    plan.later_stages = []
     plan.params.rows = rows
     plan.params.columns = columns
     plan.params.order = min(rows, columns)

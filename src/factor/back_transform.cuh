@@ -72,22 +72,24 @@ class BackTransformer {
     }
   }
 
+  // Fills x with `entry(row, vector)` times the row's phase. With no branch, the loads overlap.
+  template <class Entry>
+  GT_DEVICE void fill(Entry entry) {
+    int vector = min(first_vector + quad, p.order - 1);
+    visit_entries([&](int row, T& x) {
+      int i = min(row, p.order - 1);
+      x = or_zero(entry(i, vector) * job.at<T>(side.phases)[i], i == row);
+    });
+  }
+
   GT_DEVICE void load_seed() {
-    int vector = first_vector + quad;
-    const double* merged = job.at<double>(side.vectors[0]);
-    Matrix<T, T> given{p.given, job.matrix};
-    visit_entries([&](int row, T& entry) {
-      entry = T{};
-      if (row >= p.order || vector >= p.order) return;
-      // A running product of phases drifts off the unit circle, which would cost orthogonality.
-      T phase = phase_of(job.at<T>(side.phases)[row]);
-      if (p.seed == SEED_MERGED_VECTORS) {
-        entry = merged[panel_index(row, vector, round_up_to_panel(p.order))] * phase;
-      } else if (p.seed == SEED_GIVEN) {
-        entry = given.get(row, vector) * phase;
-      } else if (row == vector) {
-        entry = phase;
-      }
+    if (p.seed == SEED_GIVEN) {
+      fill([&](int row, int vector) { return Matrix<T, T>{p.given, job.matrix}.get(row, vector); });
+      return;
+    }
+    fill([&](int row, int vector) -> double {
+      if (p.seed == SEED_IDENTITY) return row == vector;
+      return job.at<double>(side.vectors[0])[panel_index(row, vector, round_up_to_panel(p.order))];
     });
   }
 

@@ -57,14 +57,18 @@ class Bidiagonaliser {
     // The sums take in every warp's partial product, and an idle warp writes none.
     GT_UNROLL
     for (int r = 0; r < Tile::LANE_ROWS; ++r) partial_product()[tile.row(r)] = T{};
-    for (int step = 0;; ++step) {
+    if (p.resumes && keeps_records()) phase = job.at<T>(p.sides[1].phases)[0];
+    for (int step = 0; step < p.stop; ++step) {
       bool is_busy = tile.is_busy(step, p.columns);
       bool is_last = step == p.columns - 1;
       if (is_busy) reflect_from_left(step);
       __syncthreads();
       AllReduce<Tile> all_reduce(job, tile, shared.exchange, patience, step);
       if (!is_last) all_reduce.send();
-      if (is_busy) record(step);  // while the mail is on its way
+      if (is_busy) {  // while the mail is on its way
+        record_right(step);
+        record_left(step);
+      }
       if (is_last) return;
       bool has_columns_left = step + 1 < tile.block_start + Tile::COLUMNS;
       all_reduce.complete(has_columns_left);
@@ -72,11 +76,21 @@ class Bidiagonaliser {
       __syncthreads();
       if (tile.is_busy(step + 1, p.columns)) reflect_from_right(step);
     }
+    if constexpr (!Tile::HOLDS_SQUARE) hand_over();
+  }
+
+  GT_DEVICE void hand_over() {
+    record_right(p.stop);
+    if (tile.holds(p.stop)) {
+      GT_UNROLL
+      for (int r = 0; r < Tile::LANE_ROWS; ++r) tile.entries[r][0] = column[r];
+    }
+    hand_over_rest(job, tile);
   }
 
   // A tall matrix has more panels of rows to add up than blocks with columns.
   GT_DEVICE void only_add_up() {
-    for (int step = 0; step < p.columns - 1; ++step) {
+    for (int step = 0; step < min(p.stop, p.columns - 1); ++step) {
       AllReduce<Tile> all_reduce(job, tile, shared.exchange, patience, step);
       if (!all_reduce.takes_two_trips()) return;
       all_reduce.add_up_own_rows();
@@ -134,23 +148,29 @@ class Bidiagonaliser {
     right_entry = tile.quad_column() == step + 1 ? v_head : steps[tile.quad].row_entry;
   }
 
-  // Writes down this step's left reflection, and the right one that came before it.
-  GT_DEVICE void record(int step) {
+  // One thread, of those that last to the end, writes down the bidiagonal matrix.
+  GT_DEVICE bool keeps_records() const { return tile.holds(p.columns - 1) && tile.row(0) == 0; }
+
+  GT_DEVICE void record_left(int step) {
     save_reflector(job, tile, column, left.weight, step);
+    if (!keeps_records()) return;
+    job.at<double>(p.diagonal)[step] = left.norm;
+    phase = phase_product(phase, -left.phase);
+    job.at<T>(p.sides[0].phases)[step] = phase;
+  }
+
+  // The right reflection that came before this step, and acts on columns `step` and up.
+  GT_DEVICE void record_right(int step) {
     const FactorSide& side = p.sides[1];
-    if (step > 0 && tile.speaks_for_column() && tile.quad_column() < side.pitch) {
+    if (step > 0 && tile.speaks_for_column() && tile.quad_column() < round_up_to_panel(p.columns)) {
       T* saved = job.at<T>(side.reflectors);
       saved[step * side.pitch + tile.quad_column()] = right.weight * conjugate(right_entry);
     }
-    // The rest falls to one of the threads that last to the end.
-    if (!tile.holds(p.columns - 1) || tile.row(0) != 0) return;
+    if (!keeps_records()) return;
     if (step > 0) {
       job.at<double>(p.off_diagonal)[step - 1] = right.norm;
       phase = -(phase * conjugate(right.phase));
     }
     job.at<T>(side.phases)[step] = phase;
-    job.at<double>(p.diagonal)[step] = left.norm;
-    phase = -(phase * left.phase);
-    job.at<T>(p.sides[0].phases)[step] = phase;
   }
 };

@@ -26,8 +26,8 @@ class Conqueror {
   static constexpr double SMALLEST_WEIGHT = 0x1p-72;
 
   // Sort keys below any singular value's, for the null vectors of the two children.
-  static constexpr long long LEFT_NULL_KEY = -1;
-  static constexpr long long RIGHT_NULL_KEY = -2;
+  static constexpr double LEFT_NULL_KEY = -1;
+  static constexpr double RIGHT_NULL_KEY = -2;
 
   struct Node {
     int start;
@@ -36,6 +36,17 @@ class Conqueror {
     bool merges;    // false if there is no right child
     bool has_null;  // in slot end - 1
     int last_root;  // For singular values, its pole is the zero that stands for both null vectors.
+  };
+
+  struct Coefficients {
+    double left;
+    double right;
+    int source;
+  };
+
+  struct Operands {
+    Pair<double> old_vectors[SIDES];
+    Pair<double> coefficients[SIDES];
   };
 
   const Job& job;
@@ -53,8 +64,8 @@ class Conqueror {
   Pole* poles = reinterpret_cast<Pole*>(dynamic_shared());
   double* weights = reinterpret_cast<double*>(poles + padded_order);
   int* sources = reinterpret_cast<int*>(weights + padded_order);  // the children's slots
-  long long* keys = reinterpret_cast<long long*>(sources + padded_order);
-  double* inverse_norms = reinterpret_cast<double*>(keys + padded_order);
+  double* keys = reinterpret_cast<double*>(sources + padded_order);
+  double* inverse_norms = keys + padded_order;
 
  public:
   GT_DEVICE explicit Conqueror(const Job& job) : job(job) {}
@@ -97,6 +108,12 @@ class Conqueror {
     node.has_null = SINGULAR && node.end < order;
     node.last_root = node.end - 1 - node.has_null;
     return node;
+  }
+
+  // Shares the indices from `start` to `end` out among a slot's lanes.
+  template <class Fetch, class Use>
+  GT_DEVICE void share_out(int start, int end, Fetch fetch, Use use) const {
+    in_batches<LANES, POLE_BATCH>(start + member, end, span <= LANES, fetch, use);
   }
 
   GT_DEVICE double* vectors(int side, int which) const {
@@ -146,18 +163,27 @@ class Conqueror {
     return value;
   }
 
-  // Turns the bits of a double into an integer of the same order, and back.
-  static GT_DEVICE long long flip_if_negative(long long bits) {
-    return bits < 0 ? bits ^ 0x7fffffffffffffff : bits;
-  }
-
-  GT_DEVICE long long sort_key(int index) const {
+  GT_DEVICE double sort_key(int index) const {
     Node node = node_of(index);
     if (SINGULAR && index == node.seam) return LEFT_NULL_KEY;
     if (node.has_null && index == node.end - 1) return RIGHT_NULL_KEY;
-    // fmax drops NaN, so that any input sorts into a permutation and stays in bounds.
-    double value = fmax(job.at<double>(p.node_values)[index], SINGULAR ? 0 : -1e300);
-    return flip_if_negative(__double_as_longlong(value));
+    return job.at<double>(p.node_values)[index];
+  }
+
+  // Each child is in order already, so this is a search in the other one. Ties favour the left.
+  GT_DEVICE int sorted_place(const Node& node, int index) const {
+    bool in_left = index <= node.seam;
+    int other_start = in_left ? node.seam + 1 : node.start;
+    int other_size = in_left ? node.end - other_start : span / 2;
+    double key = keys[index];
+    int ahead = 0;
+    GT_NO_UNROLL
+    for (int step = span / 2; step > 0; step /= 2) {
+      double other = keys[other_start + min(ahead + step, other_size) - 1];
+      bool is_ahead = in_left ? other > key : other >= key;
+      if (is_ahead) ahead = min(ahead + step, other_size);
+    }
+    return (in_left ? index : index - span / 2) + ahead;
   }
 
   // What the merge adds, in the basis of the children's vectors.
@@ -170,24 +196,24 @@ class Conqueror {
     return copysign(fmax(fabs(weight), SMALLEST_WEIGHT), weight);
   }
 
-  // Every block sorts the whole of each node that it has a slot in, by counting.
+  // Every block sorts the whole of each node that it has a slot in.
   GT_DEVICE void sort_poles() const {
     int width = max(span, SLOTS);
     int first = (slot & -width) + threadIdx.x;
     int end = min((slot & -width) + width, order);
     GT_NO_UNROLL
-    for (int i = first; i < end; i += THREADS) keys[i] = sort_key(i);
+    for (int i = first; i < end; i += THREADS) {
+      keys[i] = sort_key(i);
+      sources[i] = i;  // in bounds even if the keys, being NaN or void, do not sort
+    }
     __syncthreads();
     GT_NO_UNROLL
     for (int i = first; i < end; i += THREADS) {
       Node node = node_of(i);
       if (!node.merges) continue;
       double weight = weight_of(node, i);
-      long long key = keys[i];
-      int place = node.start;
-#pragma unroll 8
-      for (int j = node.start; j < node.end; ++j) place += keys[j] > key - (j < i);
-      double value = __longlong_as_double(SINGULAR ? max(key, 0LL) : flip_if_negative(key));
+      int place = sorted_place(node, i);
+      double value = SINGULAR ? fmax(keys[i], 0.0) : keys[i];
       poles[place] = {value, max(node.last_root - place, 0) * NUDGE};
       weights[place] = weight;
       sources[place] = i;
@@ -198,7 +224,7 @@ class Conqueror {
   GT_DEVICE SecularRoot find_root(const Node& node, bool has_root) const {
     int start = has_root ? node.start : 0;
     SecularEquation<SPECTRUM, LANES> equation(poles + start, weights + start,
-                                              has_root ? node.end - start : 0);
+                                              has_root ? node.end - start : 0, span <= LANES);
     SecularRoot root = equation.solve(has_root ? slot - start : 0);
     return {root.shift, start + root.origin};
   }
@@ -219,12 +245,14 @@ class Conqueror {
     double squared = 1;
     if (node.merges) {
       Pole pole = poles[own];
-#pragma unroll 4
-      for (int k = node.start + member; k <= node.last_root; k += LANES) {
+      auto factor = [&](int k) {
         SecularRoot root = job.at<SecularRoot>(p.roots)[k];
-        double to_root = distance<SPECTRUM>(poles[root.origin], pole) + root.shift;
-        squared *= to_root * quick_reciprocal(k == own ? 1 : distance<SPECTRUM>(poles[k], pole));
-      }
+        int origin = root.origin == k ? k : max(k - 1, node.start);  // in bounds even if void
+        double to_root = distance<SPECTRUM>(poles[origin], pole) + root.shift;
+        return to_root * quick_reciprocal(distance<SPECTRUM>(poles[k], pole) + (k == own));
+      };
+      share_out(node.start, node.last_root + 1, factor,
+                [&](int, double x, bool counts) { squared *= or_zero(x, counts) + !counts; });
     }
     GT_UNROLL
     for (int flip = LANES / 2; flip > 0; flip /= 2) squared *= shuffle_xor(squared, flip);
@@ -258,18 +286,18 @@ class Conqueror {
     double right_squares = 0;
     if (has_root) {
       Pole origin = poles[root.origin];
-#pragma unroll 4
-      for (int i = node.start + member; i < node.end; i += LANES) {
+      auto fetch = [&](int i) {
         double separation = distance<SPECTRUM>(poles[i], origin) - root.shift;
         double entry = job.at<double>(p.weights)[i] * quick_reciprocal(separation);
-        right[sources[i]] = entry;
-        right_squares += entry * entry;
-        if constexpr (SINGULAR) {
-          entry = i == node.last_root ? -1 : poles[i].rounded() * entry;
-          left[sources[i]] = entry;
-          left_squares += entry * entry;
-        }
-      }
+        double is_zero_pole = i == node.last_root;
+        return Coefficients{poles[i].rounded() * entry - is_zero_pole, entry, sources[i]};
+      };
+      share_out(node.start, node.end, fetch, [&](int, Coefficients found, bool counts) {
+        right_squares += or_zero(found.right, counts) * found.right;
+        left_squares += or_zero(found.left, counts) * found.left;
+        if (counts) right[found.source] = found.right;
+        if (counts && SINGULAR) left[found.source] = found.left;
+      });
     } else if (member == 0) {
       left_squares = right_squares = 1;
       if (SINGULAR && node.merges) {
@@ -292,40 +320,60 @@ class Conqueror {
     int column = slot & -PANEL;
     if (column >= padded_order) return;
     int start = window_start(column);
-    int end = window_end(column);
-    int tiles = SIDES * (end - start) / PANEL;
+    int first_row = start + threadIdx.x / WARP_SIZE % PANEL_WARPS * PANEL;
     GT_NO_UNROLL
-    for (int tile = threadIdx.x / WARP_SIZE % PANEL_WARPS; tile < tiles; tile += PANEL_WARPS) {
-      int side = tile % SIDES;
-      int row = start + tile / SIDES * PANEL;
+    for (int row = first_row; row < window_end(column); row += PANEL_WARPS * PANEL) {
       // The weights of later merges come from the first and last rows alone.
-      bool gives_weights = side == RIGHT && (row == start || row + PANEL == start + span);
-      if (p.side_count > 0 || gives_weights) multiply_tile(side, row, column);
+      bool gives_weights = row == start || row + PANEL == start + span;
+      if (p.side_count > 0 || gives_weights) multiply_tile(row, column);
     }
   }
 
-  GT_DEVICE void multiply_tile(int side, int row, int column) const {
+  GT_DEVICE void multiply_tile(int row, int column) const {
+    // Enough loads to hide L2's latency, but no more than a child in one block can have.
+    constexpr int BATCH = LANES == WARP_SIZE ? 8 / SIDES : SLOTS / 2 / PANEL;
     int lane = threadIdx.x % WARP_SIZE;
     int pair = lane % QUAD_SIZE * 2;
+    auto pair_at = [](const double* address) { return load<Pair<double>>(address); };
+    auto fetch = [&](int k) {
+      Operands operands;
+      GT_UNROLL
+      for (int side = 0; side < SIDES; ++side) {
+        const double* tile = vectors(side, buffer) + panel_index(row, k, padded_order);
+        operands.old_vectors[side] = pair_at(tile + 2 * lane);
+        operands.coefficients[side] =
+            pair_at(coefficients(side, column + lane / QUAD_SIZE) + k + pair);
+      }
+      return operands;
+    };
+    double sums[SIDES][2][2] = {};  // Even and odd terms have their own, to halve the chains.
+    auto accumulate = [&](int, const Operands& operands, bool counts) {
+      GT_UNROLL
+      for (int side = 0; side < SIDES; ++side) {
+        GT_UNROLL
+        for (int half = 0; half < 2; ++half) {
+          double coefficient = or_zero(operands.coefficients[side].at[half], counts);
+          mma_8x8x4(sums[side][half], operands.old_vectors[side].at[half], coefficient);
+        }
+      }
+    };
     // The children's vectors are block diagonal.
     int child_span = max(span / 2, PANEL);
     int start = row & -child_span;
     int end = min(start + child_span, padded_order);
-    const double* old_rows = vectors(side, buffer) + row * PANEL + 2 * lane;
-    const double* combination = coefficients(side, column + lane / QUAD_SIZE) + pair;
-    double even[2] = {};
-    double odd[2] = {};
-#pragma unroll 8
-    for (int k = start; k < end; k += PANEL) {
-      auto a = *reinterpret_cast<const Pair<double>*>(old_rows + k * padded_order);
-      auto b = *reinterpret_cast<const Pair<double>*>(combination + k);
-      mma_8x8x4(even, a.at[0], b.at[0]);
-      mma_8x8x4(odd, a.at[1], b.at[1]);
+    in_batches<PANEL, BATCH>(start, end, child_span == PANEL, fetch, accumulate);
+
+    GT_UNROLL
+    for (int side = 0; side < SIDES; ++side) {
+      Pair<double> result;
+      GT_UNROLL
+      for (int k = 0; k < 2; ++k) {
+        result.at[k] =
+            (sums[side][0][k] + sums[side][1][k]) * inverse_norm(side, column + pair + k);
+      }
+      double* tile = vectors(side, buffer ^ 1) + panel_index(row, column, padded_order);
+      store(tile + 2 * lane, result);
     }
-    double* tile = vectors(side, buffer ^ 1) + panel_index(row, column, padded_order);
-    reinterpret_cast<Pair<double>*>(tile)[lane] = {
-        (even[0] + odd[0]) * inverse_norm(side, column + pair),
-        (even[1] + odd[1]) * inverse_norm(side, column + pair + 1)};
   }
 
   GT_DEVICE void write_value(double value) const {

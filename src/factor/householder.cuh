@@ -130,6 +130,6 @@ GT_DEVICE void save_reflector(const Job& job, const Tile& tile, const typename T
   auto* saved = job.at<typename Tile::T>(side.reflectors) + pivot * side.pitch;
   GT_UNROLL
   for (int r = 0; r < Tile::LANE_ROWS; ++r) {
-    if (tile.row(r) < side.pitch) saved[tile.row(r)] = weight * v[r];
+    if (tile.row(r) < round_up_to_panel(job.p.rows)) saved[tile.row(r)] = weight * v[r];
   }
 }

@@ -42,14 +42,16 @@ struct LoadShared {
 
 enum class Storage { FULL, LOWER_TRIANGLE };
 
-// An entry of the input, which is padded with zeros.
+// An entry of the input, which is padded with zeros. With no branch, the loads overlap.
 template <Storage STORAGE, class T, class Stored>
 GT_DEVICE T input_entry(const Job& job, Matrix<T, Stored> input, int row, int column) {
-  if (row >= job.rows() || column >= job.p.columns) return T{};
-  if constexpr (STORAGE == Storage::FULL) return input.get(row, column);
-  T x = input.get(max(row, column), min(row, column));
-  if constexpr (is_complex<T>) x.im = row > column ? x.im : row < column ? -x.im : 0;
-  return x;
+  int i = min(row, job.rows() - 1);
+  int j = min(column, job.p.columns - 1);
+  T x = STORAGE == Storage::FULL ? input.get(i, j) : input.get(max(i, j), min(i, j));
+  if constexpr (STORAGE == Storage::LOWER_TRIANGLE && is_complex<T>) {
+    x.im = or_zero(i > j ? x.im : -x.im, i != j);
+  }
+  return or_zero(x, i == row && j == column);
 }
 
 // Fills the tile, and `first_column` with the matrix's. Leaves each column's peaks in `shared`.
@@ -66,15 +68,19 @@ GT_DEVICE void load_tile(const Job& job, Tile& tile, typename Tile::Column& firs
       }
     }
   });
+  Scaling own{0};  // of the quad_column
   GT_UNROLL
   for (int c = 0; c < PANEL; ++c) {
     int peak = 0;
     GT_UNROLL
     for (int r = 0; r < Tile::LANE_ROWS; ++r) peak = max(peak, magnitude_key(tile.entries[r][c]));
     peak = __reduce_max_sync(ALL_LANES, peak);
-    if (tile.lane != 0) continue;
-    shared.peaks[tile.row_warp][tile.column_warp * PANEL + c] = peak;
-    if (!Scaling{peak}.is_finite()) *job.p.status = FACTOR_NONFINITE;
+    if (tile.quad == c) own.peak = peak;
+  }
+  if (tile.leads_quad()) {
+    shared.peaks[tile.row_warp][tile.quad_column() - tile.block_start] = own.peak;
+    // An earlier launch that timed out may have left NaN where the caller's matrix has none.
+    if (!own.is_finite() && *job.p.status == 0) *job.p.status = FACTOR_NONFINITE;
   }
   __syncthreads();
 }
@@ -110,6 +116,7 @@ template <Storage STORAGE, class Tile>
 GT_DEVICE void load_scaled_matrix(const Job& job, Tile& tile, typename Tile::Column& first_column,
                                   LoadShared<Tile>& shared, Patience& patience) {
   load_tile<STORAGE>(job, tile, first_column, shared);
+  if (job.p.resumes) return;
   Scaling scaling{matrix_peak(job, tile, block_peak(tile, shared), patience)};
   GT_UNROLL
   for (int r = 0; r < Tile::LANE_ROWS; ++r) {
@@ -119,6 +126,22 @@ GT_DEVICE void load_scaled_matrix(const Job& job, Tile& tile, typename Tile::Col
   }
   if (job.block == 0 && threadIdx.x == 0) {
     *job.at<FactorSummary>(job.p.summary) = {scaling.unscale(), 0};
+  }
+}
+
+// Leaves the rows and columns from `stop` on for the next launch. The region may be this launch's
+// input, which every block has read by the time that any has finished a step.
+template <class Tile>
+GT_DEVICE void hand_over_rest(const Job& job, const Tile& tile) {
+  const FactorParams& p = job.p;
+  if (Tile::HOLDS_SQUARE || tile.panel_start < p.stop || tile.panel_start >= p.columns) return;
+  int pitch = p.rows - p.stop;
+  auto* panel = job.at<typename Tile::T>(p.rest) + (tile.panel_start - p.stop) * pitch;
+  GT_UNROLL
+  for (int r = 0; r < Tile::LANE_ROWS; ++r) {
+    if (tile.row(r) < p.stop || tile.row(r) >= p.rows) continue;
+    GT_UNROLL
+    for (int c = 0; c < PANEL; ++c) panel[c * pitch + tile.row(r) - p.stop] = tile.entries[r][c];
   }
 }
 

@@ -38,6 +38,10 @@ struct FactorParams {
   int last_matrix;  // It alone has `last_rows` rows, so that a batch can be the slices of a matrix.
   int last_rows;
 
+  // A reduction may stop early, and leave the rest to a launch that suits its smaller size.
+  int stop;      // how many columns this one finishes
+  bool resumes;  // The input is such a rest, and the offsets below start where it does.
+
   MatrixBatch values;  // a column of values, or R
   int value_count;
   bool nonnegative;
@@ -58,6 +62,7 @@ struct FactorParams {
 
   char* workspace;
   int64_t workspace_stride;
+  int rest;          // workspace: column-major
   int diagonal;      // workspace
   int off_diagonal;  // workspace
   int node_values;   // workspace

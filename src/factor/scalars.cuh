@@ -16,6 +16,10 @@ GT_DEVICE double or_zero(double x, bool keep) {
   return __longlong_as_double(__double_as_longlong(x) & -static_cast<long long>(keep));
 }
 
+GT_DEVICE complex128 or_zero(complex128 x, bool keep) {
+  return {or_zero(x.re, keep), or_zero(x.im, keep)};
+}
+
 // x / |x|, or a phase of no consequence if x is next to nothing.
 GT_DEVICE double phase_of(double x) { return copysign(1.0, x); }
 
@@ -23,6 +27,14 @@ GT_DEVICE complex128 phase_of(complex128 x) {
   constexpr double NEGLIGIBLE_SQUARE = 1e-280;
   if (abs_squared(x) <= NEGLIGIBLE_SQUARE) x.re = 1;
   return quick_rsqrt(abs_squared(x)) * x;
+}
+
+// The product of two phases. A running one would drift off the unit circle, at a cost in
+// orthogonality, so a Newton step pulls it back.
+template <class T>
+GT_DEVICE T phase_product(T a, T b) {
+  T product = a * b;
+  return is_complex<T> ? (1.5 - 0.5 * abs_squared(product)) * product : product;
 }
 
 template <class T>

@@ -5,8 +5,8 @@
 #pragma once
 
 #include "common/mma.cuh"
-#include "common/reciprocal.cuh"
 #include "factor/params.h"
+#include "factor/scalars.cuh"
 
 enum class Spectrum { SINGULAR_VALUES, EIGENVALUES };
 
@@ -27,6 +27,28 @@ GT_DEVICE double distance(Pole pole, Pole origin) {
   return difference * (difference + 2 * origin.rounded());
 }
 
+// Calls `use(i, fetch(i), true)` for i = first, first + STEP, ... below `end`.
+//
+// These loops are short, and each turn is one long chain of dependent instructions. So they go in
+// whole batches, fetched together. The last is filled up with turns for which `use` gets false.
+template <int STEP, int BATCH, class Fetch, class Use>
+GT_DEVICE void in_batches(int first, int end, bool has_one_turn, Fetch fetch, Use use) {
+  if (has_one_turn) {
+    if (first < end) use(first, fetch(first), true);
+    return;
+  }
+  GT_NO_UNROLL
+  for (int i = first; i < end; i += BATCH * STEP) {
+    decltype(fetch(i)) fetched[BATCH];
+    GT_UNROLL
+    for (int k = 0; k < BATCH; ++k) fetched[k] = fetch(i + k * STEP < end ? i + k * STEP : i);
+    GT_UNROLL
+    for (int k = 0; k < BATCH; ++k) use(i + k * STEP, fetched[k], i + k * STEP < end);
+  }
+}
+
+constexpr int POLE_BATCH = 4;
+
 // The terms of the sum, and their derivatives, for the poles on either side of x.
 struct SecularSums {
   double below;
@@ -42,17 +64,21 @@ class SecularEquation {
   static constexpr int TRUSTED_ROUNDS = 16;  // after which every other one is a bisection
   static constexpr double NEAREST_ROOT = 1e-140;
   static constexpr double TOLERANCE = 5e-16;
+  // No pole is nearer to x than x is to 0. So a Newton step of this relative size leaves an error
+  // of at most its square, and needs no check.
+  static constexpr double FINAL_STEP = 5e-9;
   static constexpr double STALL_RATIO = 0.1;
 
   const Pole* poles;  // descending
   const double* weights;
   int size;
+  bool is_short;  // No lane of the warp has more than one pole.
   int member = threadIdx.x % LANES;
 
  public:
   // Lanes that have no root to find give a size of 0.
-  GT_DEVICE SecularEquation(const Pole* poles, const double* weights, int size)
-      : poles(poles), weights(weights), size(size) {}
+  GT_DEVICE SecularEquation(const Pole* poles, const double* weights, int size, bool is_short)
+      : poles(poles), weights(weights), size(size), is_short(is_short) {}
 
   // The root just above pole k.
   //
@@ -66,11 +92,11 @@ class SecularEquation {
     double lower = NEAREST_ROOT;
     double upper = x;
     double previous = 0;
+    Pair<double> final_step = {0, 1};  // the function and its slope
     bool fixes_weight = false;
     bool solving = size > 0;
-    for (int round = 0; round < MAX_ROUNDS && __any_sync(ALL_LANES, solving); ++round) {
+    for (int round = 0; round < MAX_ROUNDS; ++round) {
       SecularSums sums = evaluate(solving ? size : 0, poles[origin], direction, x);
-      if (!solving) continue;
       double f = direction + sums.below + sums.above;
       if (round == 0 && k > 0 && f < 0) {
         origin = k - 1;
@@ -80,56 +106,62 @@ class SecularEquation {
       }
       lower = f < 0 ? x : lower;
       upper = f < 0 ? upper : x;
+      long long lower_bits = __double_as_longlong(lower);
+      long long patterns = __double_as_longlong(upper) - lower_bits;
+
+      double slope = sums.slope_below + sums.slope_above;
+      bool is_close = fabs(f) < FINAL_STEP * x * slope;
+      bool is_noise = !(fabs(f) > TOLERANCE * (1 + sums.above - sums.below));  // or NaN
+      if (solving & is_close) final_step = {f, slope};
+      solving &= !is_close & !is_noise & (patterns > 1);
+      if (!__any_sync(ALL_LANES, solving)) break;
 
       // Li's "middle way" crawls on multiplets. So on a stall swap to or from the model that gives
       // the nearer pole its true weight, as LAPACK does.
-      fixes_weight ^= f * previous > 0 && fabs(f) > STALL_RATIO * fabs(previous);
+      fixes_weight ^= (f * previous > 0) & (fabs(f) > STALL_RATIO * fabs(previous));
       previous = f;
-      double slope_near = sums.slope_below;
-      double slope_far = sums.slope_above;
-      if (fixes_weight) {
-        slope_near = weights[origin] * weights[origin] * quick_reciprocal(x * x);
-        slope_far += fmax(sums.slope_below - slope_near, 0.0);
-      }
-      double next = root_of_model(x, gap, f, slope_near, slope_far);
+      double own_slope = weights[origin] * weights[origin] * quick_reciprocal(x * x);
+      double moved =
+          or_zero(sums.slope_below - own_slope, fixes_weight & (own_slope < sums.slope_below));
+      double slope_near = fixes_weight ? own_slope : sums.slope_below;
+      double next = root_of_model(x, gap, f, slope_near, sums.slope_above + moved);
 
       // Halving the range of bit patterns finds a root of any magnitude in 64 steps.
-      long long lower_bits = __double_as_longlong(lower);
-      long long patterns = __double_as_longlong(upper) - lower_bits;
-      bool trusted = lower < next && next < upper && (round < TRUSTED_ROUNDS || round % 2);
-      // NaN fails this test too.
-      solving = fabs(f) > TOLERANCE * (1 + sums.above - sums.below) && patterns > 1;
-      if (solving) x = trusted ? next : __longlong_as_double(lower_bits + patterns / 2);
+      bool trusted = (lower < next) & (next < upper) & (round < TRUSTED_ROUNDS || round % 2);
+      if (solving) x = trusted ? next : __longlong_as_double(lower_bits + (patterns >> 1));
     }
+    x -= final_step.at[0] * quick_reciprocal(final_step.at[1]);
     return {direction * x, origin};
   }
 
  private:
-  // From pole k to the next above. The top root lies within |z|^2 of its pole.
+  // From pole k to the next above. The top root lies within |z|^2 of its pole: in the lower half.
   GT_DEVICE double interval(int k) const {
     double squares = 0;
-    if (k == 0) {
-      GT_NO_UNROLL
-      for (int i = member; i < size; i += LANES) squares += weights[i] * weights[i];
-    }
+    in_batches<LANES, POLE_BATCH>(
+        member, k == 0 ? size : 0, is_short, [&](int i) { return weights[i]; },
+        [&](int, double weight, bool counts) { squares += or_zero(weight, counts) * weight; });
     squares = mma_sum<LANES>(squares);
-    return k == 0 ? 4 * squares : distance<SPECTRUM>(poles[k - 1], poles[k]);
+    return k == 0 ? 2.001 * squares : distance<SPECTRUM>(poles[k - 1], poles[k]);
   }
 
   GT_DEVICE SecularSums evaluate(int count, Pole origin, double direction, double x) const {
     SecularSums sums = {};
-#pragma unroll 4
-    for (int i = member; i < count; i += LANES) {
-      double separation = fma(direction, distance<SPECTRUM>(poles[i], origin), -x);
-      double ratio = weights[i] * quick_reciprocal(separation);
-      if (separation < 0) {
-        sums.below += ratio * weights[i];
+    auto fetch = [&](int i) {
+      return Pair<double>{fma(direction, distance<SPECTRUM>(poles[i], origin), -x), weights[i]};
+    };
+    in_batches<LANES, POLE_BATCH>(member, count, is_short, fetch, [&](int, auto term, bool counts) {
+      double separation = term.at[0];
+      double weight = or_zero(term.at[1], counts);
+      double ratio = weight * quick_reciprocal(separation);
+      if (__double2hiint(separation) < 0) {
+        sums.below += ratio * weight;
         sums.slope_below += ratio * ratio;
       } else {
-        sums.above += ratio * weights[i];
+        sums.above += ratio * weight;
         sums.slope_above += ratio * ratio;
       }
-    }
+    });
     return {mma_sum<LANES>(sums.below), mma_sum<LANES>(sums.above),
             mma_sum<LANES>(sums.slope_below), mma_sum<LANES>(sums.slope_above)};
   }
@@ -143,7 +175,7 @@ class SecularEquation {
     double constant = f + x * slope_near - rest * slope_far;
     double linear = constant * gap + near + far;
     double discriminant = fabs(linear * linear - 4 * constant * near * gap);
-    double root = discriminant > 0 ? discriminant * quick_rsqrt(discriminant) : 0;
+    double root = or_zero(discriminant * quick_rsqrt(discriminant), discriminant > 0);
     // Of the two forms of the quadratic formula, this takes the one that does not cancel.
     double numerator = linear > 0 ? 2 * near * gap : linear - root;
     return numerator * quick_reciprocal(linear > 0 ? linear + root : 2 * constant);

@@ -43,9 +43,13 @@ class Tridiagonaliser {
   GT_DEVICE void run() {
     load_scaled_matrix<Storage::LOWER_TRIANGLE>(job, tile, column, shared.load, patience);
     split_off_diagonal(0);
-    if (keeps_records() && tile.row(0) == 0) job.at<T>(p.sides[0].phases)[0] = phase;
+    if (keeps_records() && tile.row(0) == 0) {
+      T& first_phase = job.at<T>(p.sides[0].phases)[0];
+      if (p.resumes) phase = first_phase;
+      first_phase = phase;
+    }
     int end = min(tile.block_start + Tile::COLUMNS, p.order);
-    for (int pivot = 1; pivot < end; ++pivot) {
+    for (int pivot = 1; pivot < min(end, p.stop + 1); ++pivot) {
       double weight = 0;
       if (tile.is_busy(pivot, p.order)) weight = reflect_and_send(pivot);
       if (is_alone(pivot)) __syncthreads();
@@ -53,6 +57,7 @@ class Tridiagonaliser {
       int next = min(pivot + 1, p.order - 1);
       if (next < end && tile.is_busy(next, p.order)) receive_and_update(pivot, weight);
     }
+    hand_over_rest(job, tile);
     if (!Tile::HOLDS_SQUARE) patience.report(job);
   }
 
@@ -98,7 +103,7 @@ class Tridiagonaliser {
     const Reflector<T>& reflector = reflection.reflector;
     save_reflector(job, tile, column, reflector.weight, pivot);
     if (keeps_records() && tile.row(0) == 0) {
-      phase = -(phase * reflector.phase);
+      phase = phase_product(phase, -reflector.phase);
       job.at<T>(p.sides[0].phases)[pivot] = phase;
       job.at<double>(p.off_diagonal)[pivot - 1] = reflector.norm;
     }
