@@ -17,13 +17,14 @@ cdef enum:
     # A step gets about 0.5 us faster each time that the rows halve, and a new launch costs 7 us.
     SMALLEST_HANDOVER_ROWS = 128
     FEWEST_HANDOVER_COLUMNS = 32
+    MOST_REDUCTIONS = 3  # Each is a module for the driver to compile on a first call.
 
 # By Method.
 cdef tuple METHOD_NAMES = ("svd", "eigh", "qr")
 cdef tuple REDUCTIONS = ("bidiagonalise", "tridiagonalise", "triangularise")
 cdef tuple CONQUESTS = (
-    Kernel("factor/conquer", "conquer_bidiagonal"),
-    Kernel("factor/conquer", "conquer_tridiagonal"),
+    Kernel("factor/conquer-SINGULAR_VALUES", "conquer"),
+    Kernel("factor/conquer-EIGENVALUES", "conquer"),
 )
 
 
@@ -136,7 +137,7 @@ cdef class Plan:
         cdef Stage stage = self.add_reduction(capacity, 0)
         cdef int smallest = choice("factor.smallest_handover", SMALLEST_HANDOVER_ROWS)
         cdef int start
-        while self.method != QR and capacity > smallest:
+        while self.method != QR and capacity > smallest and len(self.reductions) < MOST_REDUCTIONS:
             capacity //= 2
             start = round_up(p.rows - capacity, PANEL)
             if start <= 0 or p.columns - start < FEWEST_HANDOVER_COLUMNS:

@@ -6,6 +6,7 @@
 constexpr int WARPS = back_transform_warps(GT_ROWS);
 using Transformer = BackTransformer<GT_TYPE, GT_ROWS, WARPS>;
 
-GT_KERNEL(back_transform, FactorParams, Transformer::THREADS) {
+// The largest SVD has two blocks for each multiprocessor. Only real ones fit there together.
+GT_KERNEL(back_transform, FactorParams, Transformer::THREADS, is_complex<GT_TYPE> ? 1 : 2) {
   back_transform_panel<Transformer>(job_in_global_memory(p));
 }

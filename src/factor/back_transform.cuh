@@ -39,7 +39,7 @@ class BackTransformer {
   int warp = threadIdx.x / WARP_SIZE % WARPS;
   int quad = lane / QUAD_SIZE;
   int pair = lane % QUAD_SIZE * 2;
-  T x[TILES][2];  // rows `pair` and `pair + 1` of each tile
+  T x[TILES][2] = {};  // rows `pair` and `pair + 1` of each tile
 
  public:
   GT_DEVICE BackTransformer(const Job& job, const FactorSide& side, int first_vector,
@@ -63,12 +63,28 @@ class BackTransformer {
   GT_DEVICE int tile_start(int tile) const { return tile * TILE_STEP + warp * PANEL; }
 
   // Calls `use(row, entry)` for each of this thread's entries.
+  //
+  // Unrolling this would double the time to compile the kernel, and only constant indices keep x
+  // in registers. So the groups take turns in the first place.
   template <class Use>
   GT_DEVICE void visit_entries(Use use) {
-    GT_UNROLL
-    for (int tile = 0; tile < TILES; ++tile) {
-      use(tile_start(tile) + pair, x[tile][0]);
-      use(tile_start(tile) + pair + 1, x[tile][1]);
+    GT_NO_UNROLL
+    for (int group = 0; group < TILES; group += GROUP) {
+      T visited[GROUP][2];
+      GT_UNROLL
+      for (int k = 0; k < GROUP; ++k) {
+        GT_UNROLL
+        for (int half = 0; half < 2; ++half) {
+          visited[k][half] = x[k][half];
+          use(tile_start(group + k) + pair + half, visited[k][half]);
+        }
+      }
+      GT_UNROLL
+      for (int k = 0; k < TILES; ++k) {
+        const T* next = k + GROUP < TILES ? x[k + GROUP] : visited[k + GROUP - TILES];
+        x[k][0] = next[0];
+        x[k][1] = next[1];
+      }
     }
   }
 

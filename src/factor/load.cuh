@@ -62,9 +62,16 @@ GT_DEVICE void load_tile(const Job& job, Tile& tile, typename Tile::Column& firs
     GT_UNROLL
     for (int r = 0; r < Tile::LANE_ROWS; ++r) {
       first_column[r] = input_entry<STORAGE>(job, input, tile.row(r), 0);
+    }
+    // Rows enter at the end and move up, so the loop need not be unrolled, which compiles faster.
+#pragma unroll 2
+    for (int r = 0; r < Tile::LANE_ROWS; ++r) {
       GT_UNROLL
       for (int c = 0; c < PANEL; ++c) {
-        tile.entries[r][c] = input_entry<STORAGE>(job, input, tile.row(r), tile.panel_start + c);
+        GT_UNROLL
+        for (int k = 1; k < Tile::LANE_ROWS; ++k) tile.entries[k - 1][c] = tile.entries[k][c];
+        tile.entries[Tile::LANE_ROWS - 1][c] =
+            input_entry<STORAGE>(job, input, tile.row(r), tile.panel_start + c);
       }
     }
   });

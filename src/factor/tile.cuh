@@ -24,7 +24,7 @@ struct Tile {
   // This thread's rows of a column. Rows are dealt out in turn, so no warp runs out early.
   using Column = T[LANE_ROWS];
 
-  T entries[LANE_ROWS][PANEL];
+  T entries[LANE_ROWS][PANEL] = {};
   int lane = threadIdx.x % WARP_SIZE;
   int warp = threadIdx.x / WARP_SIZE;
   int quad = lane / QUAD_SIZE;
