@@ -38,8 +38,6 @@ constexpr TileShape tile_shape(int rows, bool is_complex) {
       return {2, 2, 2, 8};
     case 256:
       return {2, 4, 1, 16};
-    case 512:
-      return is_complex ? TileShape{4, 4, 1, 8} : TileShape{2, 8, 1, 16};
     default:
       return {rows / 256, 8, 1, is_complex ? 8 : 16};
   }
