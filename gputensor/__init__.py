@@ -1,16 +1,14 @@
 """A NumPy-spelled GPU tensor for tensor networks."""
 
 # First, because Tensor and the front ends import each other, and Tensor must start that.
-from gputensor._tensor import Tensor  # isort: skip
+from gputensor._tensor import Tensor as Tensor  # isort: skip
 
-from math import e, inf, nan, pi
-
-from numpy import newaxis
-
-from gputensor import cuda, linalg
-from gputensor._devices import get_default_device, set_default_device, synchronize
+from gputensor import cuda as cuda
+from gputensor import linalg as linalg
+from gputensor._devices import *
 from gputensor._dispatch import register as _register
 from gputensor.capturing import *
+from gputensor.constants import *
 from gputensor.contraction import *
 from gputensor.conversion import *
 from gputensor.creation import *

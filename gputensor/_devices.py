@@ -8,6 +8,8 @@ import threading
 from gputensor._core.backend import Backend
 from gputensor._cpu.backend import CpuBackend
 
+__all__ = ["get_default_device", "set_default_device", "synchronize"]
+
 _CUDA_NAME = re.compile(r"cuda(?::([0-9]+))?")
 
 _backends: dict[str, Backend] = {"cpu": CpuBackend()}

@@ -21,7 +21,7 @@ from gputensor._trees import Branch, flatten, unflatten
 Group = tuple[tuple[int, int], ...]
 
 
-def value_key(value: Any) -> Hashable:
+def value_key(value: Any) -> tuple[Any, ...]:
     """Tells apart the equal values that act differently, such as 1 and True, or 0.0 and -0.0."""
     if type(value) is Branch:
         return value.kind, value.keys, tuple([value_key(child) for child in value.children])

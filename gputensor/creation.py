@@ -166,8 +166,9 @@ def arange(
     device: str | None = None,
 ) -> Tensor:
     """Return evenly spaced values in [start, stop), or [0, start). NumPy computes them."""
-    bounds = (0, start) if stop is None else (start, stop)
-    return to_device("arange", np.arange(*bounds, step, dtype=dtype), device)
+    if stop is None:
+        start, stop = 0, start
+    return to_device("arange", np.arange(start, stop, step, dtype=dtype), device)
 
 
 def linspace(

@@ -34,6 +34,7 @@ if "GPUTENSOR_TEST_GPU" not in os.environ:
 EMULATED = os.environ["GPUTENSOR_TEST_GPU"] == "emulator"
 if EMULATED:
     emulator.install()
+    emulator.set_capacity(16 << 30)  # for wide offsets; untouched pages cost nothing
 
 
 def pytest_report_header():

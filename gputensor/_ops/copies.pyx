@@ -178,8 +178,11 @@ cdef Tensor as_values(str operation, object value, Tensor target):
     """What a user assigns to `target`, as a tensor on its device."""
     if type(value) is Tensor:
         return as_tensor(operation, value, backend_of(target))
-    dtype = None if isinstance(value, np.ndarray) else numpy_dtype(target._view.dtype)
-    return from_host(operation, np.asarray(value, dtype), backend_of(target))
+    array = np.asarray(value)
+    parse_dtype(operation, array.dtype)  # or NumPy would parse text, and take None for NaN
+    if not isinstance(value, np.ndarray) and array.dtype != target.dtype:
+        array = np.asarray(value, target.dtype)  # which checks the range of integers
+    return from_host(operation, array, backend_of(target))
 
 
 cdef int broadcast_values(

@@ -1,0 +1,3 @@
+from contextlib import AbstractContextManager
+
+def forced(choices: dict[str, int]) -> AbstractContextManager[None]: ...

@@ -1,0 +1,18 @@
+from typing import SupportsIndex
+
+from gputensor._tensor import Tensor
+from gputensor._typing import DTypeLike, Shape, TensorLike
+
+def new_tensor(
+    operation: str,
+    shape: Shape,
+    dtype: DTypeLike | None,
+    order: str,
+    device: str | None,
+    model: Tensor | None = None,
+    number: complex | None = None,
+) -> Tensor: ...
+def new_like(operation: str, shape: Shape, dtype: DTypeLike, models: list[Tensor]) -> Tensor: ...
+def write(operation: str, target: Tensor, value: TensorLike) -> None: ...
+def write_out(operation: str, result: Tensor, out: Tensor | None) -> Tensor: ...
+def write_diagonal(matrix: Tensor, offset: SupportsIndex, value: TensorLike) -> None: ...

@@ -1,0 +1,14 @@
+from typing import final
+
+from gputensor._tensor import Tensor
+from gputensor._typing import DTypeLike, TensorLike
+
+@final
+class Operation:
+    name: str
+    nin: int
+    def __call__(
+        self, *arguments: TensorLike, out: Tensor | None = None, dtype: DTypeLike | None = None
+    ) -> Tensor: ...
+
+def operation(name: str, doc: str | None = None) -> Operation: ...
