@@ -1,0 +1,230 @@
+"""The cpu device's factorisations, on NumPy and SciPy."""
+
+cimport cython
+
+from gputensor._core.dtypes cimport DT_FLOAT32
+from gputensor._core.factoriser cimport (
+    DIRECT,
+    FAST,
+    NONFINITE,
+    PART_UNIT_UPPER,
+    PART_WHOLE,
+    RAISED,
+    SINGULAR,
+    SOLVED,
+    UNSOLVED,
+    Driver,
+    Factoriser,
+    MatrixPart,
+    Outcome,
+    TruncationParams,
+)
+from gputensor._core.layout cimport View
+from gputensor._cpu.arrays cimport as_array
+
+import numpy
+from numpy.linalg import LinAlgError
+
+
+cdef extern from "linalg/truncation_rule.h":
+    void apply_truncation[R](const TruncationParams& params)
+
+
+cdef object lapack():
+    """SciPy takes a fifth of a second to import, and few calls need it."""
+    import scipy.linalg
+
+    return scipy.linalg
+
+
+cdef bint all_finite(object array) except -1:
+    # Searching the bytes for a False takes a microsecond less than all().
+    return b"\0" not in numpy.isfinite(array).tobytes("A")
+
+
+cdef bint triangle_finite(object array, bint lower, int offset=0) except -1:
+    if all_finite(array):
+        return True
+    return all_finite(numpy.tril(array, -offset) if lower else numpy.triu(array, offset))
+
+
+cdef int store(const View* view, object values) except -1:
+    as_array(view)[...] = values
+    return 0
+
+
+cdef tuple for_each_matrix(object function, object matrices, dict options):
+    """Stack the results of a SciPy function, which takes one matrix at a time."""
+    results = [function(matrix, check_finite=False, **options) for matrix in matrices]
+    return tuple([numpy.stack(parts) for parts in zip(*results)])
+
+
+@cython.final
+cdef class CpuFactoriser(Factoriser):
+    """DIRECT is NumPy, which divides and conquers; SAFE is LAPACK's QR iteration."""
+
+    cdef Outcome svd(
+        self,
+        Driver driver,
+        const View* u,
+        const View* s,
+        const View* vh,
+        const View* a,
+        const TruncationParams* truncation,
+    ) except RAISED:
+        cdef bint full = u != NULL and max(u.shape[2], vh.shape[1]) > s.shape[1]
+        if driver == FAST:
+            return UNSOLVED
+        matrices = as_array(a)
+        if not all_finite(matrices):
+            return NONFINITE
+        try:
+            if u == NULL:
+                values = numpy.linalg.svd(matrices, compute_uv=False)
+            elif driver == DIRECT:
+                left, values, right = numpy.linalg.svd(matrices, full)
+            else:
+                options = {"full_matrices": False, "lapack_driver": "gesvd"}
+                left, values, right = for_each_matrix(lapack().svd, matrices, options)
+        except LinAlgError:
+            return UNSOLVED
+        store(s, values)
+        if u != NULL:
+            if not (all_finite(left) and all_finite(right)):
+                return UNSOLVED
+            store(u, left[:, :, : u.shape[2]])
+            store(vh, right[:, : vh.shape[1]])
+        if truncation != NULL:
+            self.truncate(s, truncation)
+        return SOLVED
+
+    cdef int truncate(self, const View* s, const TruncationParams* truncation) except -1:
+        if s.dtype == DT_FLOAT32:
+            apply_truncation[float](truncation[0])
+        else:
+            apply_truncation[double](truncation[0])
+        return 0
+
+    cdef Outcome eigh(
+        self, Driver driver, const View* values, const View* vectors, const View* a, bint lower
+    ) except RAISED:
+        matrices = as_array(a)
+        if not triangle_finite(matrices, lower):
+            return NONFINITE
+        triangle = "L" if lower else "U"
+        try:
+            if vectors == NULL:
+                store(values, numpy.linalg.eigvalsh(matrices, triangle))
+                return SOLVED
+            if driver == DIRECT:
+                found, columns = numpy.linalg.eigh(matrices, triangle)
+            else:
+                options = {"lower": lower, "driver": "ev"}
+                found, columns = for_each_matrix(lapack().eigh, matrices, options)
+        except LinAlgError:
+            return UNSOLVED
+        store(values, found)
+        store(vectors, columns)
+        return SOLVED if all_finite(columns) else UNSOLVED
+
+    cdef Outcome qr(
+        self, Driver driver, const View* q, const View* r, const View* a, bint nonnegative
+    ) except RAISED:
+        matrices = as_array(a)
+        if not all_finite(matrices):
+            return NONFINITE
+        if q == NULL:
+            upper = numpy.linalg.qr(matrices, "r")
+        else:
+            mode = "complete" if r.shape[1] > r.shape[2] else "reduced"
+            isometry, upper = numpy.linalg.qr(matrices, mode)
+        if nonnegative:
+            # LAPACK leaves the diagonal real.
+            signs = numpy.where(upper.diagonal(0, 1, 2).real < 0, -1, 1)
+            upper[:, : signs.shape[1]] *= signs[:, :, None]
+            if q != NULL:
+                isometry[:, :, : signs.shape[1]] *= signs[:, None]
+        store(r, upper)
+        if q != NULL:
+            store(q, isometry)
+        return SOLVED
+
+    cdef Outcome eig(self, const View* values, const View* vectors, const View* a) except RAISED:
+        try:
+            if vectors == NULL:
+                store(values, numpy.linalg.eigvals(as_array(a)))
+            else:
+                found, columns = numpy.linalg.eig(as_array(a))
+                store(values, found)
+                store(vectors, columns)
+        except LinAlgError:
+            return UNSOLVED
+        return SOLVED
+
+    cdef Outcome cholesky(self, const View* factor, const View* a) except RAISED:
+        matrices = as_array(a)
+        if not triangle_finite(matrices, lower=True):
+            return NONFINITE
+        try:
+            store(factor, numpy.linalg.cholesky(matrices))
+        except LinAlgError:
+            return SINGULAR
+        return SOLVED
+
+    cdef Outcome solve(
+        self, const View* x, const View* a, const View* b, MatrixPart part
+    ) except RAISED:
+        cdef bint unit = part == PART_UNIT_UPPER
+        matrices, sides = as_array(a), as_array(b)
+        finite = all_finite(matrices) if part == PART_WHOLE else triangle_finite(matrices, 0, unit)
+        if not (finite and all_finite(sides)):
+            return NONFINITE
+        try:
+            if part == PART_WHOLE:
+                store(x, numpy.linalg.solve(matrices, sides))
+            else:
+                for solution, matrix, side in zip(as_array(x), matrices, sides):
+                    solution[...] = lapack().solve_triangular(
+                        matrix, side, unit_diagonal=unit, check_finite=False
+                    )
+        except LinAlgError:
+            return SINGULAR
+        return SOLVED
+
+    cdef Outcome slogdet(
+        self, const View* sign, const View* logarithm, const View* a
+    ) except RAISED:
+        matrices = as_array(a)
+        if not all_finite(matrices):
+            return NONFINITE
+        wide = numpy.promote_types(matrices.dtype, numpy.float64)
+        signs, logarithms = numpy.linalg.slogdet(matrices.astype(wide, copy=False))
+        store(sign, signs)
+        store(logarithm, logarithms)
+        return SOLVED
+
+    cdef int extend_basis(
+        self, const View* basis, const View* coefficients, const View* vector
+    ) except -1:
+        rows, weights, rest = as_array(basis), as_array(coefficients), as_array(vector)
+        known = rows[:-1]
+        with numpy.errstate(all="ignore"):
+            overlaps = (known @ rest.conj()).conj()
+            rest = rest - overlaps @ known
+            # In units of the largest element, the squared norm is in range.
+            scale = max(numpy.abs(rest).max(), numpy.finfo(rest.dtype).tiny)
+            rest *= 1 / scale
+            squared_before = numpy.vdot(rest, rest).real
+            corrections = (known @ rest.conj()).conj()
+            rest -= corrections @ known
+            squared_after = numpy.vdot(rest, rest).real
+            weights[:-1] = overlaps + corrections * scale
+            # If the second pass removes much, the first left only rounding errors.
+            if squared_after <= squared_before / 2:
+                weights[-1] = 0
+                rows[-1] = 0
+            else:
+                length = numpy.sqrt(squared_after)
+                weights[-1] = length * scale
+                numpy.multiply(rest, 1 / length, out=rows[-1])
+        return 0

@@ -1,0 +1,120 @@
+# Cholesky and LU factorisations, and the solutions and determinants that come from them.
+
+
+cdef bint suits_one_block(const View* a) except -1:
+    """Whether to eliminate with a block for each matrix, rather than a cuSOLVER call for each."""
+    cdef int64_t batch = a.shape[0], n = a.shape[1]
+    return choice("linalg.block_per_matrix", n <= 48 or (n <= 512 and n <= 24 * batch))
+
+
+cdef Columns stage(Device device, const View* a, MatrixPart part, Storage report):
+    """Copy a part of each matrix to scratch, and report NaN or infinity in it."""
+    cdef Columns scratch = new_columns(device, a, a.shape[1], a.shape[2])
+    cdef StageParams params
+    cdef int axis
+    device.uses(a)
+    params.target = scratch.view.data
+    params.source = a.data
+    for axis in range(3):
+        params.shape[axis] = a.shape[axis]
+        params.strides[axis] = a.strides[axis]
+    params.part = part
+    params.nonfinite = StatusFlag(<int32_t*>report.data, STATUS_NONFINITE)
+    spread(device, kernels_for(a).stage, &params, size_of(a))
+    return scratch
+
+
+cdef EliminationParams elimination_of(Columns work, Storage report) noexcept:
+    return EliminationParams(
+        matrices=work.view.data,
+        pivots=NULL,
+        sides=NULL,
+        signs=NULL,
+        logarithms=NULL,
+        batch=work.view.shape[0],
+        n=work.view.shape[1],
+        side_count=0,
+        singular=StatusFlag(<int32_t*>report.data, STATUS_SINGULAR),
+    )
+
+
+cdef Outcome find_cholesky(Solver solver, const View* factor, const View* a) except RAISED:
+    cdef Device device = solver.device
+    cdef Storage report = new_report(device)
+    cdef Columns work = stage(device, a, PART_LOWER, report)
+    cdef EliminationParams params = elimination_of(work, report)
+    cdef int64_t index
+    cdef Session session
+    if suits_one_block(a):
+        spread(device, kernels_for(a).factor_cholesky, &params, params.batch * LINALG_THREADS)
+        device.copy(factor, &work.view)
+        return read_report(device, report)
+    if read_report(device, report) == NONFINITE:
+        return NONFINITE
+    with Session(solver) as session:
+        for index in range(params.batch):
+            session.cholesky(work.at(index))
+        device.copy(factor, &work.view)
+        return SOLVED if session.succeeded() else SINGULAR
+
+
+cdef int eliminate(
+    Solver solver, Columns work, EliminationParams* params, Columns sides, Storage report
+) except -1:
+    """Factorise if there are pivots to fill, solve for any `sides`, and read the diagonal."""
+    cdef Device device = solver.device
+    cdef Kernels kernels = kernels_for(&work.view)
+    cdef int64_t* pivots = params.pivots
+    cdef int64_t index
+    cdef Session session
+    if suits_one_block(&work.view):
+        if pivots != NULL:
+            spread(device, kernels.factor_lu, params, params.batch * LINALG_THREADS)
+        if sides is not None:
+            params.sides = sides.view.data
+            params.side_count = sides.view.shape[2]
+            warps = params.batch * params.side_count
+            spread(device, kernels.substitute, params, warps * WARP_SIZE)
+    elif read_report(device, report) == NONFINITE:
+        return 0
+    else:
+        with Session(solver) as session:
+            for index in range(params.batch):
+                if params.pivots != NULL:
+                    pivots = params.pivots + index * params.n
+                    session.lu(work.at(index), pivots)
+                if sides is not None:
+                    session.substitute(work.at(index), pivots, sides.at(index))
+            # The only failure is a zero pivot, which the diagonal shows too.
+            session.succeeded()
+    return spread(device, kernels.read_diagonal, params, params.batch)
+
+
+cdef Outcome find_solutions(
+    Solver solver, const View* x, const View* a, const View* b, MatrixPart part
+) except RAISED:
+    cdef Device device = solver.device
+    cdef Storage report = new_report(device), pivots
+    cdef Columns work = stage(device, a, part, report), sides = stage(device, b, PART_WHOLE, report)
+    cdef EliminationParams params = elimination_of(work, report)
+    if part == PART_WHOLE:
+        pivots = device.allocate(params.batch * params.n * sizeof(int64_t))
+        params.pivots = <int64_t*>pivots.data
+    eliminate(solver, work, &params, sides, report)
+    device.copy(x, &sides.view)
+    return read_report(device, report)
+
+
+cdef Outcome find_determinants(
+    Solver solver, const View* sign, const View* logarithm, const View* a
+) except RAISED:
+    cdef Device device = solver.device
+    cdef Storage report = new_report(device)
+    cdef Columns work = stage(device, a, PART_WHOLE, report)
+    cdef EliminationParams params = elimination_of(work, report)
+    cdef Storage pivots = device.allocate(params.batch * params.n * sizeof(int64_t))
+    params.pivots = <int64_t*>pivots.data
+    params.signs = <void*>sign.data
+    params.logarithms = <double*>logarithm.data
+    eliminate(solver, work, &params, None, report)
+    return read_report(device, report, NULL, STATUS_SINGULAR)

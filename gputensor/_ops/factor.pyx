@@ -1,0 +1,404 @@
+"""The front end of the factorisations: checks operands, allocates results, runs one driver.
+
+A function that takes a driver returns None if that driver has not solved the problem.
+"""
+
+cimport cython
+from libc.stdint cimport int32_t, int64_t
+
+from gputensor._core.backend cimport Backend
+from gputensor._core.dtypes cimport (
+    DT_COMPLEX64,
+    DT_COMPLEX128,
+    DT_FLOAT32,
+    DT_FLOAT64,
+    DType,
+    dtype_name,
+    is_half,
+    is_inexact,
+    itemsize,
+    promote,
+    real_dtype,
+)
+from gputensor._core.factoriser cimport (
+    DIRECT,
+    FAST,
+    NONFINITE,
+    PART_UNIT_UPPER,
+    PART_UPPER,
+    PART_WHOLE,
+    SAFE,
+    SINGULAR,
+    SOLVED,
+    CutoffMode,
+    Driver,
+    Factoriser,
+    MatrixPart,
+    Outcome,
+    TruncationParams,
+    TruncationRule,
+)
+from gputensor._core.layout cimport (
+    View,
+    is_c_contiguous,
+    reshape_view,
+    set_c_order,
+    shape_of,
+    share_elements,
+    size_of,
+)
+from gputensor._ops.copies cimport cast, copy_as, fill, mark_written
+from gputensor._ops.tape cimport emit
+from gputensor._ops.transfer cimport as_tensor, common_backend
+from gputensor._tensor cimport Tensor, allocate, backend_of, blank_tensor, scalar_if_0d
+
+from numpy.linalg import LinAlgError
+
+DIRECT_DRIVER = DIRECT
+FAST_DRIVER = FAST
+SAFE_DRIVER = SAFE
+
+WHOLE = PART_WHOLE
+UPPER = PART_UPPER
+UNIT_UPPER = PART_UNIT_UPPER
+
+# In the order of the rule's CutoffMode.
+CUTOFF_MODES = ("abs", "rel", "sum2", "rsum2", "sum1", "rsum1")
+
+cdef enum:
+    ABSENT = -1
+    UNLIMITED = 0x7fffffff
+
+
+@cython.final
+cdef class Truncation:
+    """The checked arguments of `svd_truncated` that decide how many values it keeps."""
+
+    cdef TruncationRule rule
+
+    def __init__(self, max_bond, double cutoff, cutoff_mode, min_bond, bint renorm):
+        cdef Py_ssize_t most = UNLIMITED if max_bond is None else max_bond, least = min_bond
+        if most < 1 or least < 1:
+            raise ValueError(
+                "svd_truncated: max_bond and min_bond must be at least 1, "
+                f"got {max_bond} and {min_bond}"
+            )
+        if not cutoff >= 0:
+            raise ValueError(f"svd_truncated: cutoff must not be negative, got {cutoff}")
+        if cutoff_mode not in CUTOFF_MODES:
+            raise ValueError(
+                f"svd_truncated: cutoff_mode must be one of {CUTOFF_MODES}, got {cutoff_mode!r}"
+            )
+        cdef int mode = CUTOFF_MODES.index(cutoff_mode)
+        self.rule = TruncationRule(cutoff, <CutoffMode>mode, renorm, least, most)
+
+
+cdef inline Factoriser factoriser_of(Tensor tensor):
+    return <Factoriser>backend_of(tensor).factoriser()
+
+
+cdef DType working_dtype(str operation, DType dtype) except *:
+    if is_half(dtype):
+        raise TypeError(f"{operation}: {dtype_name(dtype)} is not supported; cast to float32")
+    return dtype if is_inexact(dtype) else DT_FLOAT64
+
+
+def as_operand(str operation, operand):
+    """The operand as a tensor in single or double precision; integers become float64."""
+    cdef Tensor tensor = as_tensor(operation, operand)
+    return cast(tensor, working_dtype(operation, tensor._view.dtype))
+
+
+def as_operands(str operation, first, second):
+    """Both operands on one device, in the dtype that `as_operand` and promotion give."""
+    cdef Backend backend = common_backend(operation, (first, second))
+    cdef Tensor a = as_tensor(operation, first, backend), b = as_tensor(operation, second, backend)
+    cdef DType dtype = promote(
+        working_dtype(operation, a._view.dtype), working_dtype(operation, b._view.dtype)
+    )
+    return cast(a, dtype), cast(b, dtype)
+
+
+def as_matrices(str operation, operand, bint square=False):
+    """Like `as_operand`, for a matrix or a batch of them."""
+    cdef Tensor tensor = as_operand(operation, operand)
+    cdef const View* view = &tensor._view
+    if view.ndim < 2:
+        raise LinAlgError(f"{operation}: needs at least two axes, got shape {shape_of(view)}")
+    if square and rows_of(tensor) != columns_of(tensor):
+        raise LinAlgError(f"{operation}: needs square matrices, got shape {shape_of(view)}")
+    return tensor
+
+
+cdef inline int64_t rows_of(Tensor matrices) noexcept:
+    return matrices._view.shape[matrices._view.ndim - 2]
+
+
+cdef inline int64_t columns_of(Tensor matrices) noexcept:
+    return matrices._view.shape[matrices._view.ndim - 1]
+
+
+cdef Tensor stack(View* stacked, Tensor tensor, int batch_rank):
+    """View the leading axes as one. Returns what holds the elements, which may be a copy."""
+    cdef const View* view = &tensor._view
+    cdef int axis
+    stacked.ndim = view.ndim - batch_rank + 1
+    stacked.shape[0] = 1
+    for axis in range(batch_rank):
+        stacked.shape[0] *= view.shape[axis]
+    for axis in range(1, stacked.ndim):
+        stacked.shape[axis] = view.shape[batch_rank + axis - 1]
+    if not reshape_view(stacked, view):
+        tensor = copy_as(tensor, view.dtype, "C")
+        reshape_view(stacked, &tensor._view)
+    return tensor
+
+
+cdef inline Tensor stack_matrices(View* stacked, Tensor matrices):
+    return stack(stacked, matrices, matrices._view.ndim - 2)
+
+
+cdef Tensor new_result(
+    View* stacked, Tensor matrices, DType dtype, int64_t rows=ABSENT, int64_t columns=ABSENT
+):
+    """A number, a vector or a matrix for each of `matrices`."""
+    cdef Tensor result = blank_tensor()
+    cdef View* view = &result._view
+    cdef int batch_rank = matrices._view.ndim - 2, axis
+    view.dtype = dtype
+    for axis in range(batch_rank):
+        view.shape[axis] = matrices._view.shape[axis]
+    view.shape[batch_rank] = rows
+    view.shape[batch_rank + 1] = columns
+    view.ndim = batch_rank + (rows != ABSENT) + (columns != ABSENT)
+    set_c_order(view)
+    return stack(stacked, allocate("linalg", backend_of(matrices), result), batch_rank)
+
+
+cdef bint solved(str operation, Outcome outcome, str singular="is singular") except -1:
+    if outcome == NONFINITE:
+        raise nonfinite_error(operation)
+    if outcome == SINGULAR:
+        raise LinAlgError(f"{operation}: the matrix {singular}")
+    return outcome == SOLVED
+
+
+def nonfinite_error(str operation):
+    """The exception for an operand that holds NaN or infinity."""
+    return LinAlgError(f"{operation}: the input holds NaN or infinity")
+
+
+cdef tuple emit_all(str primitive, tuple results, Tensor a, object options=None):
+    """The tape sees each result with the input, all the results, and its own place among them."""
+    cdef int place
+    for place in range(len(results)):
+        if results[place] is not None:
+            emit(primitive, results[place], a, results, place, options)
+    return results
+
+
+cdef Tensor plan_truncation(
+    TruncationParams* params, Truncation truncation, Tensor s, const View* stacked, int32_t* kept
+):
+    """Returns the tensor that will hold each matrix's discarded weight."""
+    cdef Tensor discarded = blank_tensor()
+    cdef int axis
+    discarded._view.dtype = s._view.dtype
+    discarded._view.ndim = s._view.ndim - 1
+    for axis in range(discarded._view.ndim):
+        discarded._view.shape[axis] = s._view.shape[axis]
+    set_c_order(&discarded._view)
+    allocate("svd_truncated", backend_of(s), discarded)
+    params[0] = TruncationParams(
+        rule=truncation.rule,
+        values=s._view.data,
+        discarded=discarded._view.data,
+        batch=stacked.shape[0],
+        count=stacked.shape[1],
+        kept=kept,
+    )
+    kept[0] = <int32_t>min(stacked.shape[1], truncation.rule.max_bond)
+    if size_of(stacked) == 0:
+        fill(discarded, 0)
+    return discarded
+
+
+def svd(str operation, Tensor a not None, Driver driver, bint full=False):
+    """(U, S, Vh). The full factors of an empty matrix are left for the caller to fill in."""
+    cdef View a_view, u_view, s_view, vh_view
+    cdef int64_t m = rows_of(a), n = columns_of(a), k = min(m, n)
+    cdef DType dtype = a._view.dtype
+    u = new_result(&u_view, a, dtype, m, m if full else k)
+    s = new_result(&s_view, a, real_dtype(dtype), k)
+    vh = new_result(&vh_view, a, dtype, n if full else k, n)
+    _held = stack_matrices(&a_view, a)
+    if size_of(&a_view) and not solved(
+        operation, factoriser_of(a).svd(driver, &u_view, &s_view, &vh_view, &a_view, NULL)
+    ):
+        return None
+    return emit_all("svd", (u, s, vh), a)
+
+
+def svdvals(str operation, Tensor a not None):
+    """The singular values, by the direct driver."""
+    cdef View a_view, s_view
+    s = new_result(&s_view, a, real_dtype(a._view.dtype), min(rows_of(a), columns_of(a)))
+    _held = stack_matrices(&a_view, a)
+    if size_of(&a_view) and not solved(
+        operation, factoriser_of(a).svd(DIRECT, NULL, &s_view, NULL, &a_view, NULL)
+    ):
+        return None
+    return emit("svdvals", s, a)
+
+
+def svd_truncated(Tensor a not None, Truncation truncation not None):
+    """(U, S, Vh, discarded, kept) by the direct driver. Only the first `kept` triplets count."""
+    cdef View a_view, u_view, s_view, vh_view
+    cdef TruncationParams params
+    cdef int32_t kept
+    cdef int64_t m = rows_of(a), n = columns_of(a), k = min(m, n)
+    cdef DType dtype = a._view.dtype
+    u = new_result(&u_view, a, dtype, m, min(k, truncation.rule.max_bond))
+    s = new_result(&s_view, a, real_dtype(dtype), k)
+    vh = new_result(&vh_view, a, dtype, min(k, truncation.rule.max_bond), n)
+    discarded = plan_truncation(&params, truncation, s, &s_view, &kept)
+    _held = stack_matrices(&a_view, a)
+    if size_of(&a_view) and not solved(
+        "svd_truncated", factoriser_of(a).svd(DIRECT, &u_view, &s_view, &vh_view, &a_view, &params)
+    ):
+        return None
+    results = emit_all("svd_truncated", (u, s, vh, scalar_if_0d(discarded)), a, truncation)
+    return (*results, kept)
+
+
+def truncate(Tensor values not None, Truncation truncation not None):
+    """(S, discarded, kept) for singular values that are already known, and are not empty."""
+    cdef View s_view
+    cdef TruncationParams params
+    cdef int32_t kept
+    s = stack(&s_view, copy_as(values, values._view.dtype, "C"), values._view.ndim - 1)
+    discarded = plan_truncation(&params, truncation, s, &s_view, &kept)
+    factoriser_of(s).truncate(&s_view, &params)
+    return (*emit_all("truncate", (s, scalar_if_0d(discarded)), values, truncation), kept)
+
+
+def eigh(str operation, Tensor a not None, Driver driver, bint lower, bint with_vectors=True):
+    """(values, vectors or None)."""
+    cdef View a_view, values_view, vectors_view
+    cdef int64_t n = rows_of(a)
+    values = new_result(&values_view, a, real_dtype(a._view.dtype), n)
+    vectors = new_result(&vectors_view, a, a._view.dtype, n, n) if with_vectors else None
+    _held = stack_matrices(&a_view, a)
+    if size_of(&a_view) and not solved(
+        operation,
+        factoriser_of(a).eigh(
+            driver, &values_view, &vectors_view if with_vectors else NULL, &a_view, lower
+        ),
+    ):
+        return None
+    return emit_all("eigh", (values, vectors), a, lower)
+
+
+def qr(str operation, Tensor a not None, Driver driver, str mode, bint nonnegative=False):
+    """(Q or None, R). The complete Q of an empty matrix is left for the caller to fill in."""
+    cdef View a_view, q_view, r_view
+    cdef int64_t m = rows_of(a), n = columns_of(a), width = m if mode == "complete" else min(m, n)
+    q = None if mode == "r" else new_result(&q_view, a, a._view.dtype, m, width)
+    r = new_result(&r_view, a, a._view.dtype, width, n)
+    _held = stack_matrices(&a_view, a)
+    if size_of(&a_view) and not solved(
+        operation,
+        factoriser_of(a).qr(
+            driver, &q_view if q is not None else NULL, &r_view, &a_view, nonnegative
+        ),
+    ):
+        return None
+    return emit_all("qr", (q, r), a)
+
+
+def eig(str operation, Tensor a not None, bint with_vectors):
+    """(values, vectors or None), both complex, or None if the iteration has failed."""
+    cdef View a_view, values_view, vectors_view
+    cdef int64_t n = rows_of(a)
+    cdef DType dtype = DT_COMPLEX64 if real_dtype(a._view.dtype) == DT_FLOAT32 else DT_COMPLEX128
+    values = new_result(&values_view, a, dtype, n)
+    vectors = new_result(&vectors_view, a, dtype, n, n) if with_vectors else None
+    _held = stack_matrices(&a_view, a)
+    if size_of(&a_view) and not solved(
+        operation,
+        factoriser_of(a).eig(&values_view, &vectors_view if with_vectors else NULL, &a_view),
+    ):
+        return None
+    return emit_all("eig", (values, vectors), a)
+
+
+def cholesky(Tensor a not None):
+    """The lower factor."""
+    cdef View a_view, factor_view
+    factor = new_result(&factor_view, a, a._view.dtype, rows_of(a), rows_of(a))
+    _held = stack_matrices(&a_view, a)
+    if size_of(&a_view):
+        outcome = factoriser_of(a).cholesky(&factor_view, &a_view)
+        solved("cholesky", outcome, "is not positive definite")
+    return emit("cholesky", factor, a)
+
+
+def solve(str operation, Tensor a not None, Tensor b not None, MatrixPart part):
+    """The solution for operands of one dtype, device and batch shape."""
+    cdef View a_view, b_view, x_view
+    x = new_result(&x_view, b, b._view.dtype, rows_of(b), columns_of(b))
+    _held = stack_matrices(&a_view, a), stack_matrices(&b_view, b)
+    if size_of(&b_view):
+        solved(operation, factoriser_of(a).solve(&x_view, &a_view, &b_view, part))
+    return emit("solve", x, a, b, part)
+
+
+def slogdet(str operation, Tensor a not None):
+    """(sign, logarithm); the logarithm is a float64, so that its exponential is accurate."""
+    cdef View a_view, sign_view, logarithm_view
+    sign = new_result(&sign_view, a, a._view.dtype)
+    logarithm = new_result(&logarithm_view, a, DT_FLOAT64)
+    _held = stack_matrices(&a_view, a)
+    if size_of(&a_view):
+        solved(operation, factoriser_of(a).slogdet(&sign_view, &logarithm_view, &a_view))
+    else:
+        fill(sign, 1)
+        fill(logarithm, 0)
+    return emit_all("slogdet", (scalar_if_0d(sign), scalar_if_0d(logarithm)), a)
+
+
+cdef void view_row(View* row, const View* matrix, int64_t index, int64_t length) noexcept:
+    share_elements(row, matrix)
+    row.data += index * matrix.strides[0] * itemsize(matrix.dtype)
+    row.ndim = 1
+    row.shape[0] = length
+    row.strides[0] = 1
+    row.invmapper[0] = 0
+
+
+def extend_basis(
+    Tensor basis not None, Tensor coefficients not None, int64_t row, Tensor vector not None
+):
+    """Orthonormalise `vector` against basis[:row] into basis[row], without synchronising.
+
+    Both targets are dense matrices. Afterwards vector = coefficients[row] @ basis.
+    """
+    cdef View rows_view, weights_view, vector_view
+    if vector._view.dtype != basis._view.dtype or not is_c_contiguous(&vector._view):
+        vector = copy_as(vector, basis._view.dtype, "C")
+    share_elements(&rows_view, &basis._view)
+    rows_view.ndim = 2
+    rows_view.shape[:2] = [row + 1, basis._view.shape[1]]
+    rows_view.strides[:2] = [basis._view.shape[1], 1]
+    set_c_order(&rows_view)
+    view_row(&weights_view, &coefficients._view, row, row + 1)
+    view_row(&vector_view, &rows_view, 0, basis._view.shape[1])
+    share_elements(&vector_view, &vector._view)
+    mark_written("extend_basis", basis, (vector,))
+    factoriser_of(basis).extend_basis(&rows_view, &weights_view, &vector_view)
+
+
+def read_only(Tensor view not None):
+    """Forbid writes through a view that the caller has just made, and return it."""
+    view._readonly = True
+    return view
