@@ -1,0 +1,164 @@
+"""The Arnoldi process, which every Krylov solver is built on."""
+
+import math
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from gputensor._ops import factor
+from gputensor._tensor import Tensor
+from gputensor.conversion import asarray
+from gputensor.creation import empty, zeros
+from gputensor.linalg._matrices import epsilon
+
+Operator: TypeAlias = Callable[[Tensor], Tensor]
+
+# A convergence check drains the GPU's queue, and costs about as much as two small steps.
+STEPS_PER_CHECK = 5
+
+# A new direction that is shorter than this many epsilons of the operator's norm is rounding.
+BREAKDOWN_EPSILONS = 16
+
+
+def check_count(operation: str, name: str, value: int | None, least: int) -> None:
+    if value is None:
+        return
+    if not isinstance(value, int | np.integer):
+        raise TypeError(f"{operation}: {name} must be an integer, got {value!r}")
+    if value < least:
+        raise ValueError(f"{operation}: {name} must be at least {least}, got {value}")
+
+
+def check_tolerance(operation: str, tol: float) -> None:
+    if not tol >= 0:
+        raise ValueError(f"{operation}: tol must not be negative, got {tol}")
+
+
+class KrylovSpace:
+    """Orthonormal vectors v[0] to v[length], and what an operator makes of all but the last.
+
+    op(v[j]) is the sum of projection[i, j] * v[i]. The vectors and the coefficients stay on the
+    device while the space grows, and the coefficients then come to the host in one read.
+
+    Attributes
+    ----------
+    invariant
+        Whether the operator maps the first `length` vectors into their own span.
+    scale
+        The largest coefficient so far, which estimates the operator's norm.
+    start_norm
+        The norm of the first vector as it was given; known after the first `grow`.
+    """
+
+    def __init__(self, operation: str, op: Operator, start: Tensor, capacity: int) -> None:
+        if not callable(op):
+            raise TypeError(f"{operation}: op must be callable, got {type(op).__name__}")
+        self.operation = operation
+        self.op = op
+        self.shape = start.shape
+        self.size = start.size
+        self.device = start.device
+        self.dtype = start.dtype
+        self.capacity = min(capacity, self.size)
+        self.length = 0
+        self.invariant = False
+        self.scale = 0.0
+        self.start_norm = 0.0
+        rows = self.capacity + 1
+        self._vectors = empty((rows, self.size), dtype=self.dtype, device=self.device)
+        self._coefficients = zeros((rows, rows), dtype=self.dtype, device=self.device)
+        self._projection = np.zeros((rows, self.capacity), np.promote_types(self.dtype, float))
+        factor.extend_basis(self._vectors, self._coefficients, 0, start)
+
+    @property
+    def epsilon(self) -> float:
+        return epsilon(self._vectors)
+
+    @property
+    def projection(self) -> np.ndarray:
+        """The operator within the first `length` vectors."""
+        return self._projection[: self.length, : self.length]
+
+    @property
+    def leakage(self) -> np.ndarray:
+        """How much of the last vector the operator makes from each of the others."""
+        return self._projection[self.length, : self.length]
+
+    def grow(self, steps: int) -> None:
+        """Apply the operator up to `steps` times, then synchronise."""
+        first = self.length
+        self.length = min(first + steps, self.capacity)
+        for row in range(first, self.length):
+            image = self.op(factor.read_only(self._vectors[row].reshape(self.shape)))
+            if not (
+                type(image) is Tensor
+                and image.dtype == self.dtype
+                and image.shape == self.shape
+                and image.device == self.device
+            ):
+                image = self._accept(image, row + 1)
+            factor.extend_basis(self._vectors, self._coefficients, row + 1, image)
+        self._read_columns(first)
+
+    def _accept(self, image: object, rows_in_use: int) -> Tensor:
+        """Check the operator's result, and widen the basis if its dtype calls for that."""
+        if image is None:
+            raise TypeError(f"{self.operation}: op returned None")
+        used, tensor = factor.as_operands(self.operation, self._vectors[:rows_in_use], image)
+        if tensor.shape != self.shape:
+            raise ValueError(
+                f"{self.operation}: op turned shape {self.shape} into shape {tensor.shape}"
+            )
+        if used.dtype != self.dtype:
+            self.dtype = used.dtype
+            self._vectors = empty(self._vectors.shape, dtype=self.dtype, device=self.device)
+            self._coefficients = self._coefficients.astype(self.dtype)
+            self._projection = self._projection.astype(np.promote_types(self.dtype, float))
+            self._vectors[:rows_in_use] = used
+        return tensor
+
+    def _read_columns(self, first: int) -> None:
+        coefficients = self._coefficients.numpy()
+        columns = coefficients[first + 1 : self.length + 1].T
+        self.start_norm = float(coefficients[0, 0].real)
+        largest = float(np.abs(columns).max())
+        if not (math.isfinite(largest) and math.isfinite(self.start_norm)):
+            raise np.linalg.LinAlgError(
+                f"{self.operation}: the start vector or the operator's result holds NaN or infinity"
+            )
+        self.scale = max(self.scale, largest)
+        self._projection[:, first : self.length] = columns
+        threshold = BREAKDOWN_EPSILONS * self.epsilon * self.scale
+        for row in range(first + 1, self.length + 1):
+            if row == self.size or coefficients[row, row].real <= threshold:
+                self.length = row
+                self.invariant = True
+                self.leakage[:] = 0
+                break
+
+    def combine(self, weights: np.ndarray) -> Tensor:
+        """For each column of `weights`, that combination of the vectors, as a row."""
+        dtype = (
+            np.promote_types(self.dtype, np.complex64) if weights.dtype.kind == "c" else self.dtype
+        )
+        return asarray(weights.T, dtype=dtype, device=self.device) @ self._vectors[: self.length]
+
+    def shrink(self, isometry: np.ndarray) -> None:
+        """Keep the subspace that `isometry` spans, which `projection` must leave invariant."""
+        kept = isometry.shape[1]
+        projection = isometry.conj().T @ self.projection @ isometry
+        leakage = self.leakage @ isometry
+        self._vectors[:kept] = self.combine(isometry)
+        self._vectors[kept] = self._vectors[self.length]
+        self._projection[:] = 0
+        self.length = kept
+        self.projection[:] = projection
+        self.leakage[:] = leakage
+
+    def escape(self, seed: int) -> None:
+        """Leave an invariant subspace in a random direction."""
+        direction = np.random.default_rng([seed, self.size]).standard_normal(self.size)
+        fresh = asarray(direction, dtype=self.dtype, device=self.device)
+        factor.extend_basis(self._vectors, self._coefficients, self.length, fresh)
+        self.invariant = False

@@ -1,0 +1,164 @@
+"""Chooses among a device's drivers, and checks those that cannot be taken on trust.
+
+The direct driver (our kernels, or NumPy) goes first. Where it declines or fails, the input is
+scaled, and the library's drivers are tried from the fastest to the safest.
+"""
+
+import numpy as np
+from numpy.linalg import LinAlgError
+
+from gputensor._ops import factor, reductions
+from gputensor._ops.factor import DIRECT_DRIVER, FAST_DRIVER, SAFE_DRIVER
+from gputensor._tensor import Tensor
+from gputensor.creation import triu
+from gputensor.elementwise import where
+from gputensor.linalg._matrices import (
+    MATRIX_AXES,
+    epsilon,
+    hermitian_from,
+    identities,
+    largest_entries,
+    powers_of_two,
+)
+from gputensor.shaping import concatenate
+
+# Entries within 2 ** ±16 of one are left as they are: even their fourth powers fit a float32.
+HARMLESS_EXPONENT = 16
+
+
+def _scaled(operation: str, a: Tensor) -> tuple[Tensor, Tensor | None]:
+    """Bring each matrix's largest entry near one, exactly. Returns the factors that undo it."""
+    _, exponents = np.frexp(largest_entries(operation, a))
+    if np.abs(exponents).max() <= HARMLESS_EXPONENT:
+        return a, None
+    limit = -np.finfo(a.dtype).minexp
+    exponents = np.clip(exponents, -limit, limit)[..., None]
+    return a * powers_of_two(-exponents[..., None], a), powers_of_two(exponents, a)
+
+
+def _restored(values: Tensor, scale: Tensor | None) -> Tensor:
+    return values if scale is None else values * scale
+
+
+def _accurate(a: Tensor, residual: Tensor, *isometries: Tensor) -> bool:
+    """Whether the residual and each departure from orthonormality are within rounding."""
+    tolerance = max(20 * max(a.shape[-2:]) * epsilon(a), 1e-13)
+    good = reductions.norm(residual, MATRIX_AXES) <= tolerance * reductions.norm(a, MATRIX_AXES)
+    for isometry in isometries:
+        departure = isometry.H @ isometry - identities(a, isometry.shape[-1])
+        good = good & (reductions.norm(departure, MATRIX_AXES) <= tolerance)
+    return bool(reductions.all(good))
+
+
+def _failure(operation: str, a: Tensor) -> LinAlgError:
+    return LinAlgError(f"{operation}: no driver converged on {a.dtype} input of shape {a.shape}")
+
+
+def svd(operation: str, a: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The reduced SVD."""
+    return factor.svd(operation, a, DIRECT_DRIVER) or indirect_svd(operation, a)
+
+
+def indirect_svd(operation: str, a: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The reduced SVD of matrices that the direct driver has not solved."""
+    rows, columns = a.shape[-2:]
+    if rows < columns:
+        u, s, vh = indirect_svd(operation, a.mT)
+        return vh.mT.contiguous(), s, u.mT.contiguous()
+    if rows > columns:
+        q, r = qr(operation, a, "reduced")
+        u, s, vh = svd(operation, r)
+        return q @ u, s, vh
+    scaled, scale = _scaled(operation, a)
+    for driver in (FAST_DRIVER, SAFE_DRIVER):
+        if factors := factor.svd(operation, scaled, driver):
+            u, s, vh = factors
+            if _accurate(scaled, (u * s[..., None, :]) @ vh - scaled, u, vh.mT):
+                return u, _restored(s, scale), vh
+    raise _failure(operation, a)
+
+
+def full_svd(operation: str, a: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The SVD with square U and Vh."""
+    if a.size and (factors := factor.svd(operation, a, DIRECT_DRIVER, True)):
+        return factors
+    rows, columns = a.shape[-2:]
+    if rows == columns > 0 and a.size:
+        return indirect_svd(operation, a)
+    u, s, vh = svd(operation, a)
+    return _completed(operation, u), s, _completed(operation, vh.mT).mT.contiguous()
+
+
+def _completed(operation: str, isometry: Tensor) -> Tensor:
+    rows, columns = isometry.shape[-2:]
+    if rows == columns:
+        return isometry
+    unitary, _ = qr(operation, isometry, "complete")
+    return concatenate([isometry, unitary[..., columns:]], axis=-1)
+
+
+def svdvals(operation: str, a: Tensor) -> Tensor:
+    values = factor.svdvals(operation, a)
+    if values is not None:
+        return values
+    rows, columns = a.shape[-2:]
+    if rows == columns:
+        return indirect_svd(operation, a)[1]
+    return svdvals(operation, triangular_factor(operation, a if rows > columns else a.mT))
+
+
+def indirect_eigh(operation: str, a: Tensor, lower: bool) -> tuple[Tensor, Tensor]:
+    """The eigensystems of matrices that the direct driver has not solved."""
+    scaled, scale = _scaled(operation, hermitian_from(a, lower))
+    if factors := factor.eigh(operation, scaled, FAST_DRIVER, True):
+        values, vectors = factors
+        if _accurate(scaled, scaled @ vectors - vectors * values[..., None, :], vectors):
+            return _restored(values, scale), vectors
+    # A shift makes the matrix positive, and then its SVD is its eigensystem.
+    shift = reductions.norm(scaled, MATRIX_AXES, keepdims=True)
+    u, s, _ = indirect_svd(operation, scaled + shift * identities(a, a.shape[-1]))
+    return _restored(s[..., ::-1] - shift[..., 0], scale), u[..., ::-1].contiguous()
+
+
+def eig(operation: str, a: Tensor, with_vectors: bool) -> tuple[Tensor, Tensor | None]:
+    scaled, scale = _scaled(operation, a) if a.size else (a, None)
+    factors = factor.eig(operation, scaled, with_vectors)
+    if factors is None or not _all_finite(*factors):
+        raise _failure(operation, a)
+    values, vectors = factors
+    return _restored(values, scale), vectors
+
+
+def _all_finite(*tensors: Tensor | None) -> bool:
+    return all(np.isfinite(reductions.norm(t).item()) for t in tensors if t is not None)
+
+
+def qr(operation: str, a: Tensor, mode: str, nonnegative: bool = False) -> tuple[Tensor, Tensor]:
+    """The "reduced" or "complete" QR factorisation."""
+    q, r = _qr(operation, a, mode, nonnegative)
+    assert q is not None
+    return (q, r) if a.size else (identities(a, a.shape[-2])[..., : q.shape[-1]].copy(), r)
+
+
+def triangular_factor(operation: str, a: Tensor, nonnegative: bool = False) -> Tensor:
+    return _qr(operation, a, "r", nonnegative)[1]
+
+
+def _qr(operation: str, a: Tensor, mode: str, nonnegative: bool) -> tuple[Tensor | None, Tensor]:
+    if factors := factor.qr(operation, a, DIRECT_DRIVER, mode, nonnegative):
+        return factors
+    scaled, scale = _scaled(operation, a)
+    # Householder's method does not iterate, so finite and scaled input is all that it needs.
+    factors = factor.qr(operation, scaled, SAFE_DRIVER, mode)
+    if factors is None:
+        raise _failure(operation, a)
+    q, r = factors
+    r = triu(r) if scale is None else triu(r) * scale[..., None]
+    if nonnegative:
+        count = min(a.shape[-2:])
+        diagonal = r.diagonal(0, -2, -1).real
+        signs = where(diagonal < 0, -1, 1).astype(diagonal.dtype)
+        r[..., :count, :] *= signs[..., None]
+        if q is not None:
+            q[..., :count] *= signs[..., None, :]
+    return q, r

@@ -1,0 +1,132 @@
+"""The action of an operator's exponential on one vector."""
+
+import cmath
+import math
+
+import numpy as np
+
+from gputensor._ops import factor
+from gputensor._tensor import Tensor
+from gputensor._typing import TensorLike
+from gputensor.linalg._arnoldi import (
+    STEPS_PER_CHECK,
+    KrylovSpace,
+    Operator,
+    check_count,
+    check_tolerance,
+)
+
+# A substep that is too long shrinks by this factor, and the next one tries growing by it.
+SHORTENING = 0.75
+
+
+def _evolve(space: KrylovSpace, t: complex) -> tuple[np.ndarray, float]:
+    """The weights of exp(t * op) @ start within the space, and their relative error.
+
+    The error is the amplitude that leaks into the next vector (Saad, 1992). Taking out the fastest
+    growth and the mean phase keeps that estimate relative to the result, and in range.
+    """
+    import scipy.linalg  # Slow to import, and seldom needed.
+
+    length = space.length
+    exponents = t * np.linalg.eigvals(space.projection)
+    generator = t * space.projection
+    shift = exponents.real.max()
+    if generator.dtype.kind == "c":
+        shift = shift + 1j * exponents.imag.mean()
+    augmented = np.zeros((length + 1, length + 1), generator.dtype)
+    augmented[:length, :length] = generator - shift * np.eye(length)
+    augmented[length, :length] = t * space.leakage
+    with np.errstate(all="ignore"):
+        first_column = scipy.linalg.expm(augmented)[:, 0]
+        error = abs(first_column[length]) / np.linalg.norm(first_column[:length])
+        return first_column[:length] * (np.exp(shift) * space.start_norm), float(error)
+
+
+def _substep(space: KrylovSpace, t: complex, share: float, tol: float) -> tuple[np.ndarray, float]:
+    """Evolve by `share` of t, or by as much as the full space allows. Returns the share taken."""
+    space.grow(STEPS_PER_CHECK)
+    while True:
+        weights, error = _evolve(space, t * share)
+        if space.invariant or error <= max(tol * share, space.epsilon):
+            return weights, share
+        if space.length < space.capacity:
+            space.grow(STEPS_PER_CHECK)
+        else:
+            share *= SHORTENING
+
+
+def _assemble(space: KrylovSpace, weights: np.ndarray) -> Tensor:
+    return space.combine(weights[:, None]).reshape(space.shape)
+
+
+def expm_multiply(
+    op: Operator,
+    v: TensorLike,
+    t: complex = 1.0,
+    *,
+    tol: float = 0.0,
+    ncv: int = 30,
+    maxiter: int = 1000,
+    steps: int | None = None,
+) -> Tensor:
+    """``exp(t * op) @ v`` for any linear operator, by Arnoldi iteration.
+
+    Synchronises after every fifth application of `op`, or only once if `steps` is given.
+
+    Parameters
+    ----------
+    op : callable
+        Takes a read-only tensor shaped like `v`, and returns one of the same shape.
+    v : tensor
+        A vector of any shape.
+    t : float or complex
+        For a Hamiltonian, ``-1j * time``.
+    tol : float
+        The estimated relative error to reach; 0 means machine precision.
+    ncv : int
+        The most vectors to hold. If they do not reach `tol`, `t` is covered in substeps.
+    maxiter : int
+        The most substeps.
+    steps : int, optional
+        Apply `op` this many times and return the estimate, converged or not. `tol`, `ncv` and
+        `maxiter` are then not used.
+
+    Returns
+    -------
+    Tensor
+        Shaped like `v`; complex if `v`, `t` or the operator is.
+
+    Raises
+    ------
+    LinAlgError
+        If the substeps run out, or meet NaN or infinity.
+    """
+    operation = "expm_multiply"
+    state = factor.as_operand(operation, v)
+    t = t.item() if isinstance(t, Tensor | np.generic | np.ndarray) else t
+    check_count(operation, "ncv", ncv, 2)
+    check_count(operation, "maxiter", maxiter, 1)
+    check_count(operation, "steps", steps, 1)
+    check_tolerance(operation, tol)
+    if not cmath.isfinite(t):
+        raise ValueError(f"{operation}: t must be finite, got {t}")
+    if state.size == 0:
+        return state * t
+    if steps:
+        space = KrylovSpace(operation, op, state, steps)
+        space.grow(steps)
+        return _assemble(space, _evolve(space, t)[0])
+
+    remaining, share = 1.0, math.inf
+    for _ in range(maxiter):
+        space = KrylovSpace(operation, op, state, ncv)
+        weights, share = _substep(space, t, min(remaining, share / SHORTENING), tol)
+        state = _assemble(space, weights)
+        remaining -= share
+        if remaining == 0:
+            return state
+    raise np.linalg.LinAlgError(
+        f"{operation}: {maxiter} substeps of {ncv} vectors covered only {1 - remaining:.1%} of "
+        f"t = {t}. Raise maxiter, ncv or tol."
+    )

@@ -1,0 +1,242 @@
+"""The Krylov solvers."""
+
+import numpy as np
+import pytest
+import scipy.linalg
+
+import gputensor as gt
+from gputensor._cuda.tuning import forced
+from gputensor.linalg import LinAlgError, eigs, eigsh, expm_multiply
+from tests.matrices import (
+    DTYPES,
+    assert_close,
+    assert_orthonormal,
+    gaussian,
+    hermitian_with,
+    widened,
+)
+
+SPECTRUM = np.concatenate([[-9, -6, -4], np.linspace(1, 2, 21), [5, 7, 12]])
+
+
+class Counted:
+    """A matrix as an operator on tensors of any shape, which counts its calls."""
+
+    def __init__(self, matrix, device):
+        self.matrix = gt.asarray(matrix, device=device)
+        self.dtypes = []
+
+    def __call__(self, v):
+        self.dtypes.append(v.dtype)
+        return (self.matrix @ v.reshape(-1)).reshape(v.shape)
+
+
+def start(shape, device, dtype="float64"):
+    return gt.asarray(gaussian(shape, dtype, seed=5), device=device)
+
+
+def assert_eigenpairs(found, matrix, expected, limit=1e-12):
+    values, vectors = found
+    columns = np.stack([widened(vector).ravel() for vector in vectors], axis=1)
+    unit = abs(matrix).max() or 1
+    np.testing.assert_allclose(widened(values) / unit, np.divide(expected, unit), 0, limit)
+    np.testing.assert_allclose(
+        matrix / unit @ columns, columns * (widened(values) / unit), 0, limit
+    )
+    assert_orthonormal(columns.T[..., None], limit)
+    return columns
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_ground_state_of_any_shape(device, dtype):
+    matrix, v0 = hermitian_with(SPECTRUM, dtype), start((3, 3, 3), device, dtype)
+    values, (vector,) = found = eigsh(Counted(matrix, device), v0.permute((2, 0, 1)))
+    assert (values.dtype, vector.dtype, vector.shape) == (matrix.real.dtype, dtype, (3, 3, 3))
+    assert_eigenpairs(found, matrix, [-9], 1000 * np.finfo(dtype).eps)
+    assert np.array_equal(v0.numpy(), gaussian((3, 3, 3), dtype, seed=5))
+
+
+@pytest.mark.parametrize(
+    ("which", "expected"),
+    [("SA", [-9, -6, -4]), ("LA", [5, 7, 12]), ("LM", [-9, 7, 12]), ("BE", [-9, 7, 12])],
+)
+def test_which_with_restarts(device, which, expected):
+    matrix = hermitian_with(SPECTRUM, "complex128")
+    found = eigsh(Counted(matrix, device), start(27, device), 3, which, ncv=9)
+    assert_orthonormal(assert_eigenpairs(found, matrix, expected), 1e-13)
+
+
+def test_smallest_magnitude(device):
+    matrix = hermitian_with([-3, -2, 0.5, 1, 4, 5])
+    assert_eigenpairs(eigsh(Counted(matrix, device), start(6, device), 1, "SM"), matrix, [0.5])
+
+
+@pytest.mark.parametrize("scale", [1e200, 1e-200])
+def test_extreme_scales(device, scale):
+    matrix = hermitian_with(SPECTRUM) * scale
+    found = eigsh(Counted(matrix, device), start(27, device) * scale)
+    assert_eigenpairs(found, matrix, [-9 * scale])
+
+
+@pytest.mark.parametrize("blocks", [2, 40])
+def test_vectors_that_span_several_blocks(device, blocks):
+    diagonal = np.linspace(1, 1.001, 1100)
+    diagonal[-1] = -50
+    weights = gt.asarray(diagonal, device=device)
+    with forced({"linalg.basis_blocks": blocks}):
+        found = eigsh(lambda v: weights * v, start(1100, device, "complex128"))
+    assert_eigenpairs(found, np.diag(diagonal), [-50])
+
+
+@pytest.mark.real_gpu
+def test_long_vectors(gpu):
+    weights = gt.linspace(0, 1, 3_000_001, device=gpu)
+    weights[1_234_567] = -1
+    values, (vector,) = eigsh(lambda v: weights * v, gt.ones_like(weights))
+    assert_close(values, [-1], 1e-13)
+    assert_close(abs(vector[1_234_567]), 1, 1e-13)
+
+
+@pytest.mark.parametrize("solver", [eigsh, eigs])
+@pytest.mark.parametrize(
+    ("diagonal", "v0", "expected"),
+    [
+        ([3], [2], [3]),
+        ([3, -1], [1, 1], [-1]),
+        ([3, -1], [1, 0], [-1]),
+        ([3, -1], [1, 1], [-1, 3]),
+        (SPECTRUM, np.eye(27)[0], [-9]),
+        (SPECTRUM, np.eye(27)[1], [-9]),
+        ([0] * 6, [1] * 6, [0, 0]),
+        ([1, 1, 1, 2, 2, 2, 2, 2], [1] * 8, [1, 1, 1]),
+    ],
+)
+def test_breakdown_gives_the_exact_answer(device, solver, diagonal, v0, expected):
+    matrix = np.diag(diagonal).astype(float)
+    which = "SA" if solver is eigsh else "SR"
+    found = solver(Counted(matrix, device), gt.asarray(v0, device=device), len(expected), which)
+    assert np.linalg.matrix_rank(assert_eigenpairs(found, matrix, expected)) == len(expected)
+
+
+def test_fixed_steps(device):
+    matrix = hermitian_with(SPECTRUM)
+    op, v0 = Counted(matrix, device), start(27, device)
+    values, _ = eigsh(op, v0, steps=3)
+    assert len(op.dtypes) == 3
+    powers = [np.linalg.matrix_power(matrix, power) @ v0.numpy() for power in range(3)]
+    basis = np.linalg.qr(np.stack(powers, axis=1))[0]
+    assert_close(values, np.linalg.eigvalsh(basis.T @ matrix @ basis)[:1], 1e-13)
+
+
+def test_fixed_steps_from_an_eigenvector(device):
+    matrix = np.diag(SPECTRUM)
+    found = eigsh(Counted(matrix, device), gt.eye(27, device=device)[-1], steps=4)
+    assert_eigenpairs(found, matrix, [12])
+
+
+def test_tolerance_saves_steps_and_holds(device):
+    matrix = hermitian_with(SPECTRUM)
+    loose, tight = Counted(matrix, device), Counted(matrix, device)
+    assert_eigenpairs(eigsh(loose, start(27, device), tol=1e-3), matrix, [-9], 9e-3)
+    eigsh(tight, start(27, device))
+    assert len(loose.dtypes) < len(tight.dtypes)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "complex128"])
+@pytest.mark.parametrize(
+    ("which", "expected"),
+    [("LM", [-9, 5 + 6j, 5 - 6j]), ("LR", [7]), ("SR", [-9]), ("LI", [5 + 6j])],
+)
+def test_arnoldi(device, dtype, which, expected):
+    form = scipy.linalg.block_diag([[5, 6], [-6, 5]], -9, 7, np.diag(np.linspace(-1, 1, 16)))
+    similarity = np.eye(20) + gaussian((20, 20), dtype) / 10
+    matrix = similarity @ form @ np.linalg.inv(similarity)
+    op = Counted(matrix, device)
+    values, vectors = eigs(op, start((4, 5), device, dtype), len(expected), which, ncv=9)
+    assert set(op.dtypes) == {np.dtype(dtype)}
+    distances = abs(values.numpy()[:, None] - expected)
+    assert distances.min(0).max() < 1e-11
+    assert_eigenpairs((values, vectors), matrix, values.numpy())
+
+
+@pytest.mark.parametrize(
+    ("dtype", "t", "options"),
+    [
+        ("float64", 0.3, {}),
+        ("float64", -0.7j, {}),
+        ("float32", 0.2 + 0.1j, {}),
+        ("complex128", 0, {}),
+        ("complex128", 0.4 - 0.2j, {"ncv": 12}),
+        ("float64", 0.01, {"steps": 9}),
+    ],
+)
+def test_exponential_of_a_general_operator(device, dtype, t, options):
+    matrix, v = gaussian((24, 24), dtype) / 2, start((2, 12), device, dtype)
+    found = expm_multiply(Counted(matrix, device), v, t, **options)
+    assert found.dtype == (v * t).dtype
+    expected = scipy.linalg.expm(t * widened(matrix)) @ widened(v).ravel()
+    assert_close(found, expected.reshape(2, 12), 200 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("t", [-3, -3j])
+def test_exponential_with_a_large_energy_offset(device, t):
+    energies = np.linspace(100, 102, 40)
+    weights, v = gt.asarray(energies, device=device), start(40, device)
+    found = expm_multiply(lambda x: weights * x, v, t, tol=1e-10)
+    assert_close(found, np.exp(t * energies) * v.numpy(), 1e-10)
+
+
+@pytest.mark.parametrize(
+    ("matrix", "v", "expected"),
+    [
+        ([[0.0, 3], [0, 0]], [0, 1], [3, 1]),
+        (np.diag([1.0, 2, 3]), [0, 2, 0], [0, 2 * np.exp(2), 0]),
+        (np.eye(3), [0, 0, 0], [0, 0, 0]),
+        (np.eye(0), [], []),
+    ],
+)
+def test_exponential_at_breakdown(device, matrix, v, expected):
+    found = expm_multiply(Counted(matrix, device), gt.asarray(v, device=device))
+    assert_close(found, expected, 1e-14)
+
+
+def test_no_convergence_raises(device):
+    op, v0 = Counted(np.diag(np.linspace(0, 1, 50)), device), start(50, device)
+    for solver in eigsh, eigs:
+        with pytest.raises(LinAlgError, match="no convergence in 2 iterations of 5 vectors"):
+            solver(op, v0, ncv=5, maxiter=2)
+    with pytest.raises(LinAlgError, match="2 substeps of 4 vectors"):
+        expm_multiply(op, v0, 50j, ncv=4, maxiter=2)
+
+
+def overwrite(v):
+    v *= 2
+    return v
+
+
+@pytest.mark.parametrize("solver", [eigsh, eigs, expm_multiply])
+@pytest.mark.parametrize(
+    ("op", "options", "error", "message"),
+    [
+        (lambda v: v * np.nan, {}, LinAlgError, "NaN or infinity"),
+        (lambda v: v[1:], {}, ValueError, r"shape \(4,\) into shape \(3,\)"),
+        (lambda v: None, {}, TypeError, "returned None"),
+        (overwrite, {}, ValueError, "read-only"),
+        (3, {}, TypeError, "callable, got int"),
+        (abs, {"steps": 0}, ValueError, "steps must be at least 1, got 0"),
+        (abs, {"ncv": 2.5}, TypeError, "ncv must be an integer"),
+        (abs, {"tol": -1}, ValueError, "tol must not be negative"),
+    ],
+)
+def test_bad_operators_and_options(device, solver, op, options, error, message):
+    with pytest.raises(error, match=message):
+        solver(op, start(4, device), **options)
+
+
+def test_bad_eigenproblems(device):
+    with pytest.raises(ValueError, match="eigsh: v0 is zero"):
+        eigsh(lambda v: v, gt.zeros(3, device=device))
+    with pytest.raises(ValueError, match=r"k is 4, .* \(3,\)"):
+        eigsh(lambda v: v, start(3, device), 4)
+    with pytest.raises(ValueError, match=r"eigs: which .* 'SA'"):
+        eigs(lambda v: v, start(3, device), which="SA")
