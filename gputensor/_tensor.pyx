@@ -82,9 +82,9 @@ cdef object _power(Tensor base, object exponent, Tensor out):
     return POWER.apply((base, exponent), out) if is_operand(exponent) else NotImplemented
 
 
-cdef object _only_element(str operation, Tensor tensor):
+cdef object _only_element(str caller, Tensor tensor):
     if tensor._view.ndim:
-        raise TypeError(f"{operation}: a tensor of shape {tensor.shape} is not 0-d; use .item()")
+        raise TypeError(f"{caller}: a tensor of shape {tensor.shape} is not 0-d; use .item()")
     return transfer.to_number(tensor)
 
 

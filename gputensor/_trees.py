@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 from gputensor._tensor import Tensor
 
-
 HOLE = object()
 
 

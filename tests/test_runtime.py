@@ -38,7 +38,7 @@ def test_a_small_operation_is_one_driver_launch_and_an_empty_one_none(gpu):
 
 def test_devices_do_not_mix(gpu):
     here, there = gt.ones(2), gt.ones(2, device="cpu")
-    with pytest.raises(ValueError, match="add: .* different devices, 'cuda:0' and 'cpu'"):
+    with pytest.raises(ValueError, match=r"add: .* different devices, 'cuda:0' and 'cpu'"):
         here += there
     with pytest.raises(ValueError, match=r"setitem: .* different devices"):
         here[...] = there
