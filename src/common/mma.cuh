@@ -4,6 +4,7 @@
 #pragma once
 
 #include "common/complex.cuh"
+#include "common/mma_16x8.cuh"
 
 constexpr int QUAD_SIZE = 4;
 
@@ -15,29 +16,29 @@ GT_DEVICE void mma_8x8x4(double (&c)[2], double a, double b) {
                : "+d"(c[0]), "+d"(c[1])
                : "d"(a), "d"(b));
 #else
-  struct {
-    double a, b;
-  } mine = {a, b}, lanes[WARP_SIZE];
-  emulator::warp_gather(&mine, sizeof mine, lanes);
-  int row = emulator::lane / QUAD_SIZE;
-  for (int half = 0; half < 2; ++half) {
-    int column = emulator::lane % QUAD_SIZE * 2 + half;
-    for (int k = 0; k < QUAD_SIZE; ++k) {
-      c[half] += lanes[row * QUAD_SIZE + k].a * lanes[column * QUAD_SIZE + k].b;
-    }
-  }
+  double unused[2] = {};
+  mma_16x8(c, unused, a, 0, b);
 #endif
 }
 
 GT_DEVICE void mma_8x8x4(Complex<double> (&c)[2], Complex<double> a, Complex<double> b) {
   double re[2] = {c[0].re, c[1].re};
   double im[2] = {c[0].im, c[1].im};
-  mma_8x8x4(re, a.re, b.re);
-  mma_8x8x4(im, a.re, b.im);
-  mma_8x8x4(re, -a.im, b.im);
-  mma_8x8x4(im, a.im, b.re);
+  mma_16x8(re, im, a.re, a.im, b.re);
+  mma_16x8(re, im, -a.im, a.re, b.im);
   c[0] = {re[0], im[0]};
   c[1] = {re[1], im[1]};
+}
+
+// Two such products with the same B.
+template <class T>
+GT_DEVICE void mma_8x8x4_twice(T (&c)[2], T (&other_c)[2], T a, T other_a, T b) {
+  if constexpr (is_complex<T>) {
+    mma_8x8x4(c, a, b);
+    mma_8x8x4(other_c, other_a, b);
+  } else {
+    mma_16x8(c, other_c, a, other_a, b);
+  }
 }
 
 // The sum over each quad, or over the warp, with the same bits in every lane. Products with a

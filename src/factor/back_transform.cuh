@@ -144,8 +144,9 @@ class BackTransformer {
       for (int k = 0; k < GROUP; ++k) {
         GT_UNROLL
         for (int half = 0; half < 2; ++half) {
-          mma_8x8x4(with_vectors[half], x[group + k][half], conjugate(v[k].at[half]));
-          mma_8x8x4(with_reflectors[half], conjugate(v[k].at[half]), v[k].at[half]);
+          T entry = v[k].at[half];
+          mma_8x8x4_twice(with_vectors[half], with_reflectors[half], x[group + k][half], entry,
+                          conjugate(entry));
         }
       }
     }
@@ -179,7 +180,7 @@ class BackTransformer {
       amounts[a] = -with_vector[a];
       GT_UNROLL
       for (int b = PANEL - 1; b > a; --b) {
-        amounts[a] = multiply_add(-with_reflectors[a * PANEL + b], amounts[b], amounts[a]);
+        amounts[a] = multiply_add(-with_reflectors[b * PANEL + a], amounts[b], amounts[a]);
       }
       if (a >= pair) own_amounts[a % 2] = amounts[a];
     }
