@@ -6,25 +6,26 @@ of each operation loads.
 """
 
 import argparse
+import itertools
 import multiprocessing
 import os
 import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 import gputensor as gt
 from gputensor._cuda import modules
+from gputensor._cuda.device import Device
 from gputensor._devices import get_backend
 
 BUDGET_SECONDS = 1.0
 PTX_FOLDER = Path(gt.__file__).parent / "_cuda" / "ptx"
-SIDE = 96
 
-# Each takes a square matrix. Between them they reach every family of kernels.
+# Each takes a symmetric matrix.
 OPERATIONS: dict[str, Callable[[Any], Any]] = {
     "a + a": lambda a: a + a,
     "a + a.T": lambda a: a + a.T,
@@ -37,7 +38,7 @@ OPERATIONS: dict[str, Callable[[Any], Any]] = {
     "var": lambda a: gt.var(a),
     "norm": lambda a: gt.linalg.norm(a),
     "einsum": lambda a: gt.einsum("abc,bd->adc", a.reshape(-1, 4, 4), a[:4, :4]),
-    "svd_truncated": lambda a: gt.linalg.svd_truncated(a, SIDE // 2, absorb="left"),
+    "svd_truncated": lambda a: gt.linalg.svd_truncated(a, len(a) // 2, absorb="left"),
     "eigh": lambda a: gt.linalg.eigh(a),
     "qr": lambda a: gt.linalg.qr(a),
     "eigsh": lambda a: gt.linalg.eigsh(lambda v: a @ v, a[0], steps=4),
@@ -50,13 +51,13 @@ def module_names() -> list[str]:
 
 
 def _load_module(name: str) -> tuple[str, float, str]:
-    modules.module_handle(get_backend("first_call", "cuda"), name)
+    modules.module_handle(cast(Device, get_backend("first_call", "cuda")), name)
     return name, modules.load_seconds()[name], ""
 
 
-def _first_call(operation: str, dtype: str) -> tuple[str, float, str]:
+def _first_call(operation: str, dtype: str, side: int) -> tuple[str, float, str]:
     """This must be the first thing that its process does."""
-    values = np.random.default_rng(0).random((SIDE, SIDE))
+    values = np.random.default_rng(0).random((side, side))
     OPERATIONS[operation](gt.asarray(values + values.T, dtype, device="cuda"))
     gt.synchronize()
     loaded = modules.load_seconds()
@@ -76,6 +77,7 @@ def main() -> int:
     add("--jobs", type=int, default=max(1, (os.cpu_count() or 1) // 2), help="processes at once")
     add("--only", choices=["modules", "calls"], help="leave the other half out")
     add("--dtypes", nargs="+", default=["float64", "complex128"], help="for the first calls")
+    add("--side", type=int, default=512, help="of their matrix, a multiple of 4")
     add("--top", type=int, default=20, help="how many rows to print")
     options = parser.parse_args()
 
@@ -92,7 +94,8 @@ def main() -> int:
         rows += loads
     if options.only != "modules":
         with ProcessPoolExecutor(options.jobs, context, max_tasks_per_child=1) as pool:
-            futures = [pool.submit(_first_call, op, d) for op in OPERATIONS for d in options.dtypes]
+            jobs = itertools.product(OPERATIONS, options.dtypes)
+            futures = [pool.submit(_first_call, *job, options.side) for job in jobs]
             calls = [future.result() for future in futures]
         _print_slowest("First calls", calls, options.top)
         rows += calls
