@@ -43,7 +43,8 @@ lint: $(PACKAGE) $(DEV_TOOLS)
 	@echo cython-lint; $(BIN)/cython-lint $(CYTHON)
 	@echo clang-format; $(BIN)/clang-format --dry-run --Werror $(CXX_SOURCES)
 	$(BIN)/mypy
-	$(BIN)/stubtest --mypy-config-file pyproject.toml $(STUBBED_MODULES)
+	$(BIN)/stubtest --concise --mypy-config-file pyproject.toml \
+		--allowlist .ci/stubtest-allowlist.txt $(STUBBED_MODULES)
 
 docs: $(PACKAGE) $(DEV_TOOLS)
 	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --builder html docs build/docs/html

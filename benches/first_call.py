@@ -95,7 +95,7 @@ def main() -> int:
     if options.only != "modules":
         with ProcessPoolExecutor(options.jobs, context, max_tasks_per_child=1) as pool:
             jobs = itertools.product(OPERATIONS, options.dtypes)
-            futures = [pool.submit(_first_call, *job, options.side) for job in jobs]
+            futures = [pool.submit(_first_call, op, dtype, options.side) for op, dtype in jobs]
             calls = [future.result() for future in futures]
         _print_slowest("First calls", calls, options.top)
         rows += calls
