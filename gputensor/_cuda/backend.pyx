@@ -5,10 +5,17 @@ from libc.stdint cimport uint64_t
 from gputensor._core.backend cimport Reduction
 from gputensor._core.dtypes cimport DType
 from gputensor._core.layout cimport View
-from gputensor._cuda.contract cimport contract
+from gputensor._cuda cimport contract as contractions, map as maps, reduce as reductions
 from gputensor._cuda.device cimport Device
-from gputensor._cuda.map cimport copy, map
-from gputensor._cuda.reduce cimport reduce
+
+
+cdef inline int _uses(
+    Device device, const View* first, const View* second=NULL, const View* third=NULL
+) except -1:
+    """Let a graph that is being recorded keep these views' memory alive."""
+    device.uses(first)
+    device.uses(second)
+    return device.uses(third)
 
 
 cdef class CudaBackend(Device):
@@ -17,12 +24,16 @@ cdef class CudaBackend(Device):
     cdef object _factoriser
 
     cdef int copy(self, const View* out, const View* source) except -1:
-        return copy(self, out, source)
+        _uses(self, out, source)
+        return maps.copy(self, out, source)
 
     cdef int map(
         self, str operation, DType dtype, const View* out, const View** inputs, int count
     ) except -1:
-        return map(self, operation, dtype, out, inputs, count)
+        _uses(self, out)
+        for k in range(count):
+            _uses(self, inputs[k])
+        return maps.map(self, operation, dtype, out, inputs, count)
 
     cdef int reduce(
         self,
@@ -33,10 +44,12 @@ cdef class CudaBackend(Device):
         uint64_t axes,
         double divisor,
     ) except -1:
-        return reduce(self, kind, out, source, other, axes, divisor)
+        _uses(self, out, source, other)
+        return reductions.reduce(self, kind, out, source, other, axes, divisor)
 
     cdef int contract(self, const View* out, const View* a, const View* b) except -1:
-        return contract(self, out, a, b)
+        _uses(self, out, a, b)
+        return contractions.contract(self, out, a, b)
 
     cdef object factoriser(self):
         if self._factoriser is None:
