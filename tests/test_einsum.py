@@ -61,7 +61,7 @@ def test_random_networks_laid_out_as_large_ones_are(gpu, monkeypatch):
         monkeypatch.setattr(orders, name, value)
     chooser = random.Random(0)
     for _ in range(150):
-        check(*random_network(chooser), "cuda")
+        check(*random_network(chooser), "cuda", optimize="greedy")
     make_plan.cache_clear()
 
 
@@ -109,9 +109,11 @@ def test_more_than_52_labels(device):
 
 def test_one_operand_gives_a_view_unless_it_is_summed(device):
     a = gt.ones((3, 1, 3))
-    for equation in ["ijk->kji", "iji->i", "ijk->ik"]:
-        assert gt.shares_memory(gt.einsum(equation, a), a)
-    assert not gt.shares_memory(gt.einsum("ijk->i", a), a)
+    for equation, shared in {"ijk->kji": 1, "iji->ij": 1, "ijk->ik": 0, "ijk->i": 0}.items():
+        assert gt.shares_memory(gt.einsum(equation, a), a) == shared
+    total = gt.einsum("ij->", a[0, :, :1])
+    total += 1
+    assert_same(a, np.ones((3, 1, 3)))
 
 
 def test_every_step_is_computed_in_the_common_dtype(device):
@@ -188,6 +190,14 @@ def test_plans_are_cached():
     assert make_plan.cache_info().misses == misses
 
 
+def test_similar_extents_share_a_plan_but_are_still_checked(device):
+    for bond in (15, 16, 17):
+        check("ab,bc,cd->da", [(2, bond), (bond, bond), (bond, 17)], device)
+        check("abc->ca", [(bond, 1, 17)], device)
+    with pytest.raises(ValueError, match="label 'c' has extent 16, but extent 17"):
+        gt.einsum("ab,bc,cd->da", gt.ones((2, 16)), gt.ones((16, 16)), gt.ones((17, 17)))
+
+
 @pytest.mark.parametrize("limit", [8, 100, 400])
 def test_memory_limit_slices_the_network(device, limit):
     shapes = [(3, 2), (2, 4, 3), (4, 3), (3, 2, 2), (2, 3)] if limit == 8 else RING_SHAPES
@@ -236,8 +246,8 @@ def test_an_intermediate_that_cannot_fit_points_to_memory_limit(device, extent):
         ("ij,jk", [(2, 1), (3, 2)], "label 'j' has extent 1, but extent 3 in operand 1"),
         ("ii", [(2, 3)], "label 'i' has extent 2, but extent 3"),
         ("...,...", [(2,), (3,)], r"label \.\.\. .* extent 2, but extent 3"),
-        ("ij", [(2,)], r"operand 0 has shape \(2,\)"),
-        ("...ij", [(2,)], r"operand 0 has shape \(2,\)"),
+        ("ij", [(2,)], "operand 0 has rank 1"),
+        ("...ij", [(2,)], "operand 0 has rank 1"),
         ("i,j", [(2,)], "labels for 2 operand"),
         ("i->j", [(2,)], "'j' is in no operand"),
         ("i->ii", [(2,)], "'i' is repeated"),

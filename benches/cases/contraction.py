@@ -148,7 +148,7 @@ def _compute() -> Iterator[Case]:
 
 def _factors(rng: np.random.Generator, bits: float, count: int) -> list[int]:
     """`count` extents of at least 2, whose product is near 2**bits."""
-    shares = rng.dirichlet([2] * count) * max(bits - count, 0) if count else []
+    shares = rng.dirichlet([2] * count) * max(bits - count, 0)
     return [round(2 ** (1 + share)) for share in shares]
 
 

@@ -1,5 +1,6 @@
 """Reads einsum's and ncon's notations, and checks them against the operands' shapes."""
 
+import functools
 import math
 import operator
 import re
@@ -61,6 +62,7 @@ def _parse_term(text: str, subscripts: str) -> Term:
     return tuple(... if token == "..." else token for token in tokens)
 
 
+@functools.lru_cache(1024)
 def parse_subscripts(subscripts: str) -> Equation:
     """Any character is a label, except for spaces and the punctuation of the notation."""
     inputs, arrow, output = subscripts.replace(" ", "").partition("->")
@@ -112,11 +114,11 @@ def _expand(operation: str, term: Term, count: int) -> Term:
     return (*term[:at], *map(_Dots, range(-count, 0)), *term[at + 1 :])
 
 
-def _label_axes(operation: str, number: int, term: Term, shape: Sequence[int]) -> Term:
-    if ... in term and len(term) - 1 <= len(shape):
-        return _expand(operation, term, len(shape) - len(term) + 1)
-    if len(term) != len(shape):
-        raise ValueError(f"{operation}: operand {number} has shape {shape} but labels {term}")
+def _label_axes(operation: str, number: int, term: Term, ndim: int) -> Term:
+    if ... in term and len(term) - 1 <= ndim:
+        return _expand(operation, term, ndim - len(term) + 1)
+    if len(term) != ndim:
+        raise ValueError(f"{operation}: operand {number} has rank {ndim} but labels {term}")
     return term
 
 
@@ -159,20 +161,29 @@ def _output(operation: str, given: Term | None, terms: Sequence[Term]) -> Term:
     return given
 
 
-def build_network(operation: str, equation: Equation, shapes: Sequence[Sequence[int]]) -> Network:
-    """Only the axes of `...` broadcast. Any other label has one extent wherever it appears."""
-    if len(equation.inputs) != len(shapes):
+@functools.lru_cache(1024)
+def _resolve(
+    operation: str, equation: Equation, ranks: tuple[int, ...]
+) -> tuple[tuple[Term, ...], Term]:
+    """The labels of the operands and of the output, with nothing left implicit."""
+    if len(equation.inputs) != len(ranks):
         raise ValueError(
             f"{operation}: there are labels for {len(equation.inputs)} operand(s), "
-            f"but {len(shapes)} were given"
+            f"but {len(ranks)} were given"
         )
-    terms = [
-        _label_axes(operation, number, term, shapes[number])
+    terms = tuple(
+        _label_axes(operation, number, term, ranks[number])
         for number, term in enumerate(equation.inputs)
-    ]
+    )
+    return terms, _output(operation, equation.output, terms)
+
+
+def build_network(operation: str, equation: Equation, shapes: Sequence[Sequence[int]]) -> Network:
+    """Only the axes of `...` broadcast. Any other label has one extent wherever it appears."""
+    terms, output = _resolve(operation, equation, tuple(map(len, shapes)))
     extents = _measure(operation, terms, shapes)
     inputs = [
         tuple([None if extent == 1 else label for label, extent in zip(term, shape, strict=True)])
         for term, shape in zip(terms, shapes, strict=True)
     ]
-    return Network(tuple(inputs), _output(operation, equation.output, terms), extents)
+    return Network(tuple(inputs), output, extents)

@@ -26,14 +26,14 @@ def _simplify(plan: Plan, tensors: list[Tensor]) -> None:
 
 
 def _rearrange(plan: Plan, tensor: Tensor) -> Tensor:
-    """A lone operand as a view with the output's axes."""
+    """A lone operand with the output's axes."""
     labels = plan.simplified[0]
     output = [label for label in plan.network.output if label not in plan.sliced]
     moving = [labels.index(label) for label in output if label in labels]
-    if None not in labels and len(moving) == len(output):
-        return tensor.permute(moving) if moving else tensor
     units = [axis for axis, label in enumerate(labels) if label is None]
-    return tensor.permute(moving + units).reshape([plan.network.extents[each] for each in output])
+    result = tensor.permute(moving + units).reshape([plan.network.extents[each] for each in output])
+    # A sum makes a new tensor, or a scalar, even if it has only one term.
+    return result if 0 < len(output) == len(labels) else result.sum((), result.dtype)
 
 
 def _too_large(operation: str, plan: Plan, dtype: np.dtype[Any]) -> str:

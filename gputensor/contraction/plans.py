@@ -3,7 +3,6 @@
 import functools
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from gputensor._ops.pairwise import Program
@@ -40,8 +39,7 @@ class Step(NamedTuple):
     kept: Term
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     """How to contract one slice of a network, which is all of it unless labels are `sliced`."""
 
     network: Network
@@ -50,8 +48,16 @@ class Plan:
     simplifications: tuple[Simplification, ...]
     simplified: tuple[Term, ...]
     steps: tuple[Step, ...]
-    largest: int  # intermediate, in elements
     program: Program | None  # None if there is no pair to contract, or the plan could never run
+
+    @property
+    def largest(self) -> int:
+        """The elements of the largest intermediate."""
+        return _largest(self.network, self.steps)
+
+
+def _largest(network: Network, steps: Sequence[Step]) -> int:
+    return max([network.size(step.kept) for step in steps[:-1]], default=0)
 
 
 def _read_layouts(key: bytes) -> Iterator[tuple[tuple[int, ...], tuple[int, ...]]]:
@@ -158,16 +164,34 @@ def _plan_slice(
     simplified = [_simplify(operand, term, uses) for operand, term in enumerate(network.inputs)]
     terms = [term for _, term in simplified]
     steps = _list_steps(network, terms, path)
-    largest = max([network.size(step.kept) for step in steps[:-1]], default=0)
     program = None
-    if steps and largest < 1 << 58:
+    if steps and _largest(network, steps) < 1 << 58:
         present = [
             tuple([label for label in distinct(order) if label in term])
             for order, term in zip(in_memory, terms, strict=True)
         ]
         program = _compile(network, steps, list(terms), present, on_host)
     needed = tuple([each for each, _ in simplified if each.diagonals or each.summed])
-    return Plan(whole, path, sliced, needed, tuple(terms), tuple(steps), largest, program)
+    return Plan(whole, path, sliced, needed, tuple(terms), tuple(steps), program)
+
+
+def _rounded(extent: int) -> int:
+    """An extent above 8 to two significant bits: 8, 12, 16, 24, 32 and so on."""
+    unit = 1 << (extent.bit_length() - 2) if extent > 8 else 1
+    return (extent + unit // 2) // unit * unit
+
+
+@functools.lru_cache(CACHED_PLANS)
+def _plan_for_similar(
+    inputs: tuple[Term, ...],
+    output: Term,
+    extents: tuple[tuple[Label, int], ...],
+    in_memory: tuple[Term, ...],
+    on_host: bool,
+) -> Plan:
+    """Truncation gives every step new bond dimensions. Rounded, they share a few plans."""
+    network = Network(inputs, output, dict(extents))
+    return _plan_slice(network, find_path(network, "auto")[0], (), in_memory, on_host)
 
 
 @functools.lru_cache(CACHED_PLANS)
@@ -184,6 +208,10 @@ def make_plan(
         tuple([term[axis] for axis in invmapper])
         for term, (_, invmapper) in zip(network.inputs, layouts, strict=True)
     ]
+    if strategy == "auto" and largest is None:
+        extents = tuple([(label, _rounded(extent)) for label, extent in network.extents.items()])
+        plan = _plan_for_similar(network.inputs, network.output, extents, tuple(in_memory), on_host)
+        return plan._replace(network=network)
     path, sliced = find_path(network, strategy)
     if 0 in network.extents.values():
         return _plan_slice(network, path, (), in_memory, on_host)
