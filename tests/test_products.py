@@ -138,7 +138,7 @@ def test_a_long_float32_sum_keeps_its_precision(device, side):
 
 @pytest.mark.real_gpu
 @pytest.mark.parametrize("side", [1, 2, 24])
-def test_a_float32_sum_of_2_to_the_25_ones(device, side):
+def test_a_float32_sum_of_2_to_the_25_ones(gpu, side):
     a = gt.broadcast_to(gt.ones((2**25, min(side, 2), 1), "float32"), (2**25, min(side, 2), side))
     assert gt.all(gt.tensordot(a, a[:, :, 0], (0, 0)) == 2**25)
 

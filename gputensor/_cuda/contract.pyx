@@ -6,7 +6,7 @@ wherever it is possible.
 """
 
 cimport cython
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, cbrt, sqrt
 from libc.stdint cimport INT32_MAX, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport llabs
 from libc.string cimport memcmp, memcpy, memset

@@ -46,8 +46,8 @@ GT_DEVICE Long sum_terms(const char* a, const char* b, uint64_t first, uint64_t 
     for (int i = 0; i < Count; ++i, left -= step) {
       Offsets<2> term = next(left > 0);
       if (left > 0) {
-        x[i] = load<T>(a + term.of[0]);
-        y[i] = load<T>(b + term.of[1]);
+        x[i] = element_at<T>(a + term.of[0]);
+        y[i] = element_at<T>(b + term.of[1]);
       }
     }
     Short sum = {};
@@ -130,7 +130,7 @@ GT_DEVICE void dots(const DotsPlan& plan, const char* axes) {
     }
     sum = sum_over_block(plan, sum, term == 0);
   }
-  if (wanted && term == 0) store(plan.data.out + start.of[2], convert<T>(sum));
+  if (wanted && term == 0) set_element(plan.data.out + start.of[2], convert<T>(sum));
 }
 
 GT_KERNEL(dots_compact, CompactDotsParams, MAX_THREADS) { dots(p.plan, p.axes); }

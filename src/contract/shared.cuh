@@ -11,6 +11,22 @@ GT_DEVICE const Axes<Operands, FULL_RANK>& group_at(const char* axes, uint32_t a
   return *reinterpret_cast<const Axes<Operands, FULL_RANK>*>(axes + at);
 }
 
+// Accesses that nvcc keeps whole. Through `store`, a tensor core's sum leaves in 32-bit pieces.
+template <class T>
+GT_DEVICE T element_at(const void* address) {
+  return *static_cast<const T*>(address);
+}
+
+template <class T>
+GT_DEVICE void set_element(void* address, T value) {
+  if constexpr (is_same<T, complex64>) {
+    *static_cast<uint64_t*>(address) =
+        uint64_t(__float_as_uint(value.im)) << 32 | __float_as_uint(value.re);
+  } else {
+    *static_cast<T*>(address) = value;
+  }
+}
+
 // sum + a * b, written so that every product fuses with an addition.
 template <class T>
 GT_DEVICE T multiply_add(T a, T b, T sum) {

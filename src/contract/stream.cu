@@ -118,7 +118,7 @@ GT_KERNEL(stream, StreamParams, STREAM_THREADS, 3) {
     const T* source = reinterpret_cast<const T*>(p.data.a + start.of[0]);
     GT_UNROLL
     for (int i = 0; i < ELEMENTS; ++i) {
-      if (i < loads.count) loaded[i] = load<T>(source + afresh(loads.offset[i]));
+      if (i < loads.count) loaded[i] = element_at<T>(source + afresh(loads.offset[i]));
     }
     return reinterpret_cast<T*>(p.data.out + start.of[1]);
   };
@@ -128,7 +128,7 @@ GT_KERNEL(stream, StreamParams, STREAM_THREADS, 3) {
   GT_NO_UNROLL
   for (uint32_t i = threadIdx.x; i < p.terms * p.columns; i += STREAM_THREADS) {
     Offsets<2> element = offsets_at(group_at<2>(p.axes, p.small_at), i);
-    reinterpret_cast<T*>(small)[element.of[1]] = load<T>(p.data.b + element.of[0]);
+    reinterpret_cast<T*>(small)[element.of[1]] = element_at<T>(p.data.b + element.of[0]);
   }
   Elements stores = locate_elements(p, p.store_at, p.columns);
 
@@ -145,7 +145,7 @@ GT_KERNEL(stream, StreamParams, STREAM_THREADS, 3) {
     __syncthreads();
     GT_UNROLL
     for (int i = 0; i < ELEMENTS; ++i) {
-      if (i < stores.count) store(target + afresh(stores.offset[i]), out[stores.position[i]]);
+      if (i < stores.count) set_element(target + afresh(stores.offset[i]), out[stores.position[i]]);
     }
   }
 }

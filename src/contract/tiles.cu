@@ -106,6 +106,8 @@ GT_DEVICE Sums<Rows, Columns> sum_terms(const TilesParams& p, const Tile& tile, 
 
   const auto& terms = group_at<2>(p.axes, p.terms_at);
   Sums<Rows, Columns> sums = {};
+  Offsets<2> mine = {};
+  if (terms.rank > 1) mine = offsets_at(terms, first + lane);
   GT_NO_UNROLL
   for (; first < stop; first += 4 * Steps) {
     Offsets<2> offsets[Steps];
@@ -116,7 +118,6 @@ GT_DEVICE Sums<Rows, Columns> sum_terms(const TilesParams& p, const Tile& tile, 
         offsets[step] = {{term * terms.axis[0].stride[0], term * terms.axis[0].stride[1]}};
       }
     } else {
-      Offsets<2> mine = offsets_at(terms, first + lane);
       GT_UNROLL
       for (int step = 0; step < Steps; ++step) offsets[step] = shuffle(mine, 4 * step + lane % 4);
     }
@@ -127,13 +128,17 @@ GT_DEVICE Sums<Rows, Columns> sum_terms(const TilesParams& p, const Tile& tile, 
     for (int step = 0; step < Steps; ++step) {
       if (first + 4 * step + lane % 4 < stop) {
         GT_UNROLL
-        for (int i = 0; i < Rows / 8; ++i) a[step][i] = load<T>(a_rows[i] + offsets[step].of[0]);
+        for (int i = 0; i < Rows / 8; ++i)
+          a[step][i] = element_at<T>(a_rows[i] + offsets[step].of[0]);
         GT_UNROLL
         for (int j = 0; j < Columns / 8; ++j) {
-          b[step][j] = load<T>(b_columns[j] + offsets[step].of[1]);
+          b[step][j] = element_at<T>(b_columns[j] + offsets[step].of[1]);
         }
       }
     }
+    // The next offsets are worked out while the loads are in flight.
+    uint32_t next = first + 4 * Steps;
+    if (terms.rank > 1 && next < stop) mine = offsets_at(terms, next + lane);
     GT_UNROLL
     for (int step = 0; step < Steps; ++step) {
       if (step == 0 || first + 4 * step < stop) multiply(sums, a[step], b[step]);
@@ -160,7 +165,7 @@ GT_DEVICE void store_sum(const TilesParams& p, const Tile& tile, uint32_t number
   uint32_t row = number / (Columns / 4) * 8 + lane / 4;
   uint32_t column = number % (Columns / 4) * 4 + lane % 4;
   int64_t offset = shuffle(tile.out_row, row) + shuffle(tile.out_column, column);
-  if (row < tile.rows && column < tile.columns) store(p.data.out + offset, narrowed(sum));
+  if (row < tile.rows && column < tile.columns) set_element(p.data.out + offset, narrowed(sum));
 }
 
 template <int Rows, int Columns>
@@ -176,7 +181,7 @@ GT_DEVICE void store_tile(const TilesParams& p, const Tile& tile, const Sums<Row
     GT_UNROLL
     for (int i = 0; i < Rows / 8; ++i) {
       if (8 * i + lane / 4 < tile.rows && column < tile.columns) {
-        store(rows[i] + offset, narrowed(sum_at(sums, i * (Columns / 4) + j)));
+        set_element(rows[i] + offset, narrowed(sum_at(sums, i * (Columns / 4) + j)));
       }
     }
   }
@@ -238,4 +243,5 @@ GT_KERNEL(tiles_1, TilesParams, 512) { tiles<16, 16, 4 - 2 * (sizeof(T) == 16)>(
 
 GT_KERNEL(tiles_2, TilesParams, 256, 2) { tiles<32, 16 / PARTS, 4 / PARTS>(p); }
 
-GT_KERNEL(tiles_3, TilesParams, 256) { tiles<32, 32 / PARTS, 4 / PARTS>(p); }
+// Blocks have at most 256 threads. The bound leaves registers for three blocks of 128.
+GT_KERNEL(tiles_3, TilesParams, 384, 1) { tiles<32, 32 / PARTS, 4 / PARTS>(p); }

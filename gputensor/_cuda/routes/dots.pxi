@@ -59,6 +59,24 @@ cdef double dots_traffic(const DotsChoice* c, const Problem* p, int operand) noe
     return max(1.0, distinct * p.itemsize / min(run, LINE_BYTES))
 
 
+cdef double dots_cost(const DotsChoice* c, const Problem* p, int in_flight) noexcept:
+    cdef int64_t blocks = dots_groups(c, p.m * p.n * p.batches) * c.splits
+    cdef double warps = ceil_div(blocks, p.multiprocessors) << (c.block_bits - 5)
+    cdef int64_t loads = ceil_div(p.k, c.splits << c.term_bits)
+    cdef double rounds = ceil_div(loads, in_flight)
+    cdef int steps = indexing_steps(&c.terms)
+    cdef double per_load = 0.8 * (dots_traffic(c, p, A) + dots_traffic(c, p, B)) + 3.8 + 8.9 * steps
+    cdef double storing = 1.5 * dots_traffic(c, p, OUT) / (1 << c.term_bits)
+    cdef double cycles = warps * (loads * per_load + 2.8 + 11 * c.results.rank + storing)
+    cdef double waves = max(1.0, warps * WARP_SIZE / DOTS_RESIDENT_THREADS)
+    return 2.3 + 0.58 * (c.splits > 1) + blend(
+        cycles / CYCLES_PER_MICROSECOND,
+        waves * (1.8 + rounds * (0.31 + 0.2 * steps)),
+        1.0 * operand_bytes(p, A) * p.n / CACHE_RATE,
+        1.1 * memory_time(p),
+    )
+
+
 cdef double choose_dots(DotsChoice* c, const Problem* p) except -1:
     cdef int64_t results = p.m * p.n * p.batches
     cdef int in_flight = 4 if p.itemsize == 16 or p.terms.rank > 1 else 8
@@ -69,11 +87,12 @@ cdef double choose_dots(DotsChoice* c, const Problem* p) except -1:
     interleave(&c.terms, A, B)
 
     c.low_result_bits = c.term_bits = 0
-    if least_stride(&c.terms, A) < least_stride(&c.results, A):
+    cdef bint along_terms = least_stride(&c.terms, A) < least_stride(&c.results, A)
+    if along_terms and p.k > in_flight:
         # Neighbouring threads take neighbouring terms, at least a sector of them.
         c.term_bits = max(ceil_log2(SECTOR_BYTES // p.itemsize), ceil_log2(p.k // in_flight))
         c.term_bits = min(c.term_bits, ceil_log2(p.k), 5)
-    else:
+    elif not along_terms:
         c.low_result_bits = min(5, ceil_log2(p.m * p.batches))
     add_axes(&c.results, &p.columns)
     if c.low_result_bits:
@@ -84,16 +103,7 @@ cdef double choose_dots(DotsChoice* c, const Problem* p) except -1:
         raise ValueError(f"contract: {results} sums of {p.k} terms would never finish")
     share_out_terms(c, p, results, in_flight)
 
-    cdef double rounds = ceil_div(p.k, c.splits * in_flight << c.term_bits)
-    cdef double blocks = dots_groups(c, results) * c.splits
-    cdef double warps = ceil_div(<int64_t>blocks, p.multiprocessors) << (c.block_bits - 5)
-    cdef double loads = ceil_div(p.k, c.splits << c.term_bits)
-    cdef double per_load = dots_traffic(c, p, A) + dots_traffic(c, p, B)
-    per_load = max(per_load, 4.0 if c.terms.rank == 1 else 4.0 + 5 * c.terms.rank)
-    cdef double busy = warps * (loads * per_load + 40 + 5 * c.results.rank) / CYCLES_PER_MICROSECOND
-    cdef double waiting = max(1.0, warps * WARP_SIZE / DOTS_RESIDENT_THREADS) * (0.4 + 0.4 * rounds)
-    cdef double rereading = operand_bytes(p, A) * p.n / CACHE_RATE
-    return 1.5 + 1.5 * (c.splits > 1) + max(busy, waiting, rereading, memory_time(p))
+    return dots_cost(c, p, in_flight)
 
 
 cdef Plan plan_dots(const DotsChoice* c, const Problem* p):

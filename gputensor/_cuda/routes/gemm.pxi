@@ -156,23 +156,23 @@ cdef bint arrange_gemm(GemmChoice* c, const Problem* given, View* sources) noexc
     )
 
 
+cdef double gemm_calls(const Problem* p) noexcept:
+    return ceil_div(p.k, SINGLE_PRECISION_TERMS) if real_dtype(p.dtype) == DT_FLOAT32 else 1
+
+
 cdef double gemm_cost(const Gemm* product, const Problem* p) noexcept:
-    # Multiply-adds in a microsecond, and the sides to which cuBLAS pads its tiles.
-    cdef double rate = 28e6 if real_dtype(p.dtype) == DT_FLOAT64 else 23e6
+    # Multiply-adds in a microsecond.
+    cdef double rate = 29e6 if real_dtype(p.dtype) == DT_FLOAT64 else 23e6
     if is_half(p.dtype):
         rate = 250e6
     elif is_complex(p.dtype):
         rate /= 4
-    cdef double m = product.m, n = product.n
-    if min(m, n) > 1:
-        m = 32 * ceil_div(product.m, 32)
-        n = 32 * ceil_div(product.n, 32)
-    cdef double arithmetic = m * n * 16 * ceil_div(product.k, 16) * product.batches / rate
-    cdef double calls = 1
-    if real_dtype(p.dtype) == DT_FLOAT32:
-        calls = ceil_div(product.k, SINGLE_PRECISION_TERMS)
-    cdef double waiting = 0.02 * min(product.k, 256)
-    return calls * (5 + waiting) + max(arithmetic, 1.25 * memory_time(p))
+    cdef double memory = 1.5 * memory_time(p)
+    if min(product.m, product.n) == 1:
+        return 5.5 * gemm_calls(p) + blend(memory, 0.001 * product.batches)
+    cdef double tiles = ceil_div(product.m, 32) * ceil_div(product.n, 32) * product.batches
+    cdef double waiting = 5.5 + 0.2 * sqrt(min(p.k, 4096))
+    return waiting * gemm_calls(p) + blend(tiles * 32 * 32 * (p.k + 13) / rate, memory)
 
 
 cdef double copies_cost(const Problem* p, int copied) noexcept:
@@ -180,7 +180,7 @@ cdef double copies_cost(const Problem* p, int copied) noexcept:
     cdef int operand
     for operand in range(3):
         if copied >> operand & 1:
-            cost += 2.5 + 1.1 * transfer_time(2 * operand_bytes(p, operand))
+            cost += 3.5 + 1.1 * transfer_time(2 * operand_bytes(p, operand))
     return cost
 
 

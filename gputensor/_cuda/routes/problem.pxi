@@ -11,9 +11,9 @@ cdef enum:
     WARP_SIZE = 32
 
 # What an H100 moves in a microsecond, reads plus writes, and how much its L2 cache holds on to.
-cdef double MEMORY_RATE = 2.85e6
-cdef double CACHE_RATE = 5.5e6
-cdef double CACHE_BYTES = 24e6
+cdef double MEMORY_RATE = 2.95e6
+cdef double CACHE_RATE = 6e6
+cdef double CACHED_BYTES = 6e6
 cdef double CYCLES_PER_MICROSECOND = 1750
 
 
@@ -209,6 +209,16 @@ cdef int64_t run_bytes(
     return size
 
 
+cdef inline double blend(double x, double y, double z=0, double w=0) noexcept:
+    """The time of limits that overlap: a little more than the largest."""
+    return cbrt(x * x * x + y * y * y + z * z * z + w * w * w)
+
+
+cdef inline int indexing_steps(const Space* group) noexcept:
+    """The axes that a kernel divides by for each term. It steps along a lone one."""
+    return group.rank if group.rank > 1 else 0
+
+
 cdef inline double sector_waste(int64_t run) noexcept:
     """The bytes that cross the chip for each one wanted, when runs have this length."""
     return max(1.0, <double>SECTOR_BYTES / run)
@@ -222,7 +232,7 @@ cdef double operand_bytes(const Problem* p, int operand) noexcept:
 
 
 cdef double transfer_time(double nbytes) noexcept:
-    return max(nbytes / CACHE_RATE, (nbytes - CACHE_BYTES / 4) / MEMORY_RATE)
+    return max(nbytes / CACHE_RATE, (nbytes - CACHED_BYTES) / MEMORY_RATE)
 
 
 cdef double memory_time(const Problem* p) noexcept:

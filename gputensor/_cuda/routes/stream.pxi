@@ -112,6 +112,30 @@ cdef void list_small(Space* small, const Problem* p) noexcept:
     order_group(small, 0)
 
 
+cdef int64_t box_room(const Problem* p) except -1:
+    """The most rows that a box should have."""
+    cdef int64_t room = STREAM_BOX_ELEMENTS(p.itemsize) // max(p.k, p.n)
+    cdef int64_t chunks = ceil_div(p.n, STREAM_COLUMNS)
+    # A few more sums than threads would cost a whole further round.
+    if STREAM_THREADS < room * chunks < 1.25 * STREAM_THREADS:
+        room = STREAM_THREADS // chunks
+    # Smaller boxes spread a small tensor over the whole device.
+    return min(room, choice("contract.box_rows", max(128, ceil_div(p.m, p.multiprocessors))))
+
+
+cdef double stream_cost(const StreamChoice* c, const Problem* p) noexcept:
+    cdef int64_t boxes = ceil_div(c.boxes, p.multiprocessors)
+    cdef int64_t warps = ceil_div(c.rows * ceil_div(p.n, STREAM_COLUMNS), WARP_SIZE)
+    cdef double multiplying = warps * p.k * (0.82 * p.itemsize + 0.14)
+    cdef double moving = c.rows * (0.074 * p.k + 0.13 * p.n) + 470 + 75 * c.outer.rank
+    cdef double rounds = ceil_div(warps * WARP_SIZE, STREAM_THREADS)
+    return 2.1 + 0.27 * (c.loads.rank + c.stores.rank) + blend(
+        boxes * (multiplying + moving) / CYCLES_PER_MICROSECOND,
+        ceil_div(boxes, STREAM_RESIDENT_BLOCKS) * (0.53 + 0.032 * p.k * rounds),
+        1.1 * memory_time(p) * c.boxes * c.rows / p.m,
+    )
+
+
 cdef double choose_stream(StreamChoice* c, const Problem* p) except -1:
     cdef int64_t side = max(p.k, p.n)
     cdef const SpaceAxis* axis
@@ -120,10 +144,7 @@ cdef double choose_stream(StreamChoice* c, const Problem* p) except -1:
         return INFINITY
     if side > STREAM_MAX_SIDE or p.k * p.n > STREAM_MAX_SMALL:
         return INFINITY
-    # Smaller boxes spread a small tensor over the whole device.
-    cdef int64_t room = STREAM_BOX_ELEMENTS(p.itemsize) // side
-    cdef int64_t wanted = max(WARP_SIZE, ceil_div(p.m, 2 * p.multiprocessors))
-    grow_box(c, p, min(room, choice("contract.box_rows", wanted)))
+    grow_box(c, p, box_room(p))
     if c.boxes > INT32_MAX // 2:
         return INFINITY
     if not (list_box(&c.loads, c, p, A, &p.terms) and list_box(&c.stores, c, p, OUT, &p.columns)):
@@ -137,13 +158,7 @@ cdef double choose_stream(StreamChoice* c, const Problem* p) except -1:
     cdef int nbytes = packed_bytes(&c.loads, 2) + packed_bytes(&c.stores, 2)
     if nbytes + packed_bytes(&c.small, 2) + packed_bytes(&c.outer, 2) > STREAM_AXES_BYTES:
         return INFINITY
-
-    cdef double boxes = ceil_div(c.boxes, p.multiprocessors)
-    cdef double warps = ceil_div(c.rows * ceil_div(p.n, STREAM_COLUMNS), WARP_SIZE)
-    cdef double busy = boxes * (warps * p.k * p.itemsize * 0.7 + c.rows * (p.k + p.n) * 0.2)
-    cdef double waiting = 0.8 * ceil_div(<int64_t>boxes, STREAM_RESIDENT_BLOCKS)
-    cdef double repeats = <double>c.boxes * c.rows / p.m
-    return 2.8 + max(busy / CYCLES_PER_MICROSECOND, waiting, 1.05 * repeats * memory_time(p))
+    return stream_cost(c, p)
 
 
 cdef int stream_pitch(int64_t rows, const Problem* p) noexcept:

@@ -18,28 +18,15 @@ cdef struct TileShape:
     int depth  # the terms whose loads are in flight together
     int max_share_bits
     int resident_warps  # on one multiprocessor
+    int64_t count  # of tiles in the result
+    double store_lines
+    double step_cycles  # for four terms
 
 
 cdef struct TilesChoice:
     Problem problem
     int shape, share_bits
     int64_t splits
-
-
-cdef TileShape tile_shape(int number, const Problem* p) noexcept:
-    """The kernel tiles_<number>."""
-    cdef int parts = 2 if is_complex(p.dtype) else 1
-    if number == 0:
-        return TileShape(16, 8, 32 // parts, 4, 16)
-    if number == 1:
-        return TileShape(16, 16, 8 if p.itemsize == 16 else 16, 4, 16)
-    if number == 2:
-        return TileShape(32, 16 // parts, 16 // parts, 3, 16)
-    return TileShape(32, 32 // parts, 16 // parts, 3, 12)
-
-
-cdef inline int64_t tile_count(const TileShape* shape, const Problem* p) noexcept:
-    return ceil_div(p.m, shape.rows) * ceil_div(p.n, shape.columns) * p.batches
 
 
 cdef inline int tile_block_bits(int share_bits) noexcept:
@@ -49,39 +36,91 @@ cdef inline int tile_block_bits(int share_bits) noexcept:
 
 cdef int64_t tile_splits(const TileShape* shape, const Problem* p, int share_bits) noexcept:
     cdef int64_t room = p.multiprocessors * (shape.resident_warps >> tile_block_bits(share_bits))
-    cdef int64_t groups = ceil_div(tile_count(shape, p), 1 << (2 - min(share_bits, 2)))
+    cdef int64_t groups = ceil_div(shape.count, 1 << (2 - min(share_bits, 2)))
     # A split pays only if it saves several rounds of loads.
     cdef int64_t rounds = p.k // (shape.depth << share_bits)
     return 1 if rounds < 6 else max(1, min(room // groups, rounds // 2))
 
 
-cdef double tiles_cost(
-    const Problem* p, const TileShape* shape, int share_bits, int64_t splits, const double* lines
-) noexcept:
-    """`lines` has the cycles that the L1 cache spends on a fragment of each operand."""
-    cdef int block_bits = tile_block_bits(share_bits)
-    cdef int64_t blocks = ceil_div(tile_count(shape, p), 1 << (block_bits - share_bits)) * splits
-    cdef double warps = ceil_div(blocks, p.multiprocessors) << block_bits
-    cdef int64_t steps = ceil_div(p.k, 4 * splits << share_bits)
-    cdef double rounds = ceil_div(4 * steps, shape.depth)
-    cdef double area = shape.rows * shape.columns
-    cdef double arithmetic = area / 32 * (4 if is_complex(p.dtype) else 1)
-    cdef double loading = (shape.rows * lines[A] + shape.columns * lines[B]) / 8
-    cdef double storing = area / 32 * (lines[OUT] / (1 << share_bits) + 4 * (share_bits > 0))
-    cdef double indexing = 60 + 5 * (p.rows.rank + p.columns.rank + p.batch.rank)
-    cdef double busy = warps * (steps * max(arithmetic, loading) + storing + indexing)
-    cdef double alone = 0.6 + 0.35 * rounds + 4 * steps * arithmetic / CYCLES_PER_MICROSECOND
-    cdef double waiting = max(1.0, warps / shape.resident_warps) * (alone + 0.2 * (share_bits > 0))
-    cdef double finishing = 0 if splits == 1 else 1.5 + 0.1 * splits * area / (32 << share_bits)
-    busy /= CYCLES_PER_MICROSECOND
-    return 1.5 + finishing + max(1.2 * busy, waiting, 1.15 * memory_time(p))
-
-
 cdef double fragment_lines(
     const Problem* p, int operand, const Space* eight, const Space* four
 ) noexcept:
+    """The cache lines that a fragment of an operand touches."""
     cdef int64_t run = run_bytes(p.itemsize, operand, eight, 8, four, 4)
     return <double>WARP_SIZE * p.itemsize / min(run, LINE_BYTES)
+
+
+cdef double loading_cycles(
+    const Problem* p, int operand, const Space* free, int side, int depth
+) noexcept:
+    """What the caches spend on four terms of one side of a tile."""
+    cdef double waste = sector_waste(run_bytes(p.itemsize, operand, free, side, &p.terms, depth))
+    return side // 8 * (0.17 * fragment_lines(p, operand, free, &p.terms) + 0.79 * p.itemsize * waste)
+
+
+cdef TileShape tile_shape(int number, const Problem* p) noexcept:
+    """The kernel tiles_<number>."""
+    cdef int parts = 2 if is_complex(p.dtype) else 1
+    cdef TileShape shape
+    if number < 2:
+        shape.rows = 16
+        shape.columns = 8 << number
+        shape.depth = 32 // parts if number == 0 else 8 if p.itemsize == 16 else 16
+    else:
+        shape.rows = 32
+        shape.columns = (4 << number) // parts
+        shape.depth = 16 // parts
+    shape.max_share_bits = 4 if number < 2 else 3
+    shape.resident_warps = 16 if number < 3 else 12
+    shape.count = ceil_div(p.m, shape.rows) * ceil_div(p.n, shape.columns) * p.batches
+    shape.store_lines = fragment_lines(p, OUT, &p.rows, &p.columns)
+    shape.step_cycles = blend(
+        1.3 * shape.rows * shape.columns / WARP_SIZE * parts * parts,
+        loading_cycles(p, A, &p.rows, shape.rows, shape.depth)
+        + loading_cycles(p, B, &p.columns, shape.columns, shape.depth),
+    )
+    return shape
+
+
+cdef double tiles_cost(
+    const Problem* p, const TileShape* shape, int share_bits, int64_t splits
+) noexcept:
+    cdef int block_bits = tile_block_bits(share_bits)
+    cdef int64_t blocks = ceil_div(shape.count, 1 << (block_bits - share_bits)) * splits
+    cdef double warps = ceil_div(blocks, p.multiprocessors) << block_bits
+    cdef int64_t steps = ceil_div(p.k, 4 * splits << share_bits)
+    cdef double rounds = ceil_div(4 * steps, shape.depth)
+    cdef double sums = shape.rows * shape.columns // WARP_SIZE
+    cdef int parts = 2 if is_complex(p.dtype) else 1
+    cdef double indexing = rounds * indexing_steps(&p.terms)
+
+    cdef double storing = sums * (0.81 * shape.store_lines / (1 << share_bits) + 3.8 * parts * (share_bits > 0))
+    cdef double cycles = steps * shape.step_cycles + storing + 4.1 * indexing
+    cycles += 0.83 + 13 * (p.rows.rank + p.columns.rank)
+    cdef double alone = 1.3 + 0.12 * rounds + 0.084 * indexing + 0.0029 * sums * parts
+    alone += 6.9 * steps * sums * parts * parts / CYCLES_PER_MICROSECOND
+    cdef double finishing = 0 if splits == 1 else 0.81 + 0.024 * splits * sums / (1 << share_bits)
+    return 2.8 + finishing + blend(
+        warps * cycles / CYCLES_PER_MICROSECOND,
+        max(1.0, warps / shape.resident_warps) * alone,
+        1.4 * memory_time(p),
+    )
+
+
+cdef void order_free_axes(Space* group, const Problem* p, int operand, int64_t across) noexcept:
+    """Order the rows or columns, which `operand` shares with a result that is `across` wide."""
+    if across > p.k:
+        order_group(group, OUT)
+    # With few terms, even a sector for each load costs less than breaking up the stores.
+    if across <= p.k or p.k * SECTOR_BYTES > 2 * min(across, 32) * p.itemsize:
+        interleave(group, OUT, operand)
+
+
+cdef bint goes_down_the_rows(const Problem* p) noexcept:
+    """Consecutive tiles share the larger operand, or lie side by side in a still larger result."""
+    if min(p.m, p.n) > 4 * p.k and max(operand_bytes(p, A), operand_bytes(p, B)) < CACHED_BYTES:
+        return least_stride(&p.rows, OUT) < least_stride(&p.columns, OUT)
+    return p.m < p.n
 
 
 cdef double choose_tiles(TilesChoice* c, const Problem* given) except -1:
@@ -93,17 +132,13 @@ cdef double choose_tiles(TilesChoice* c, const Problem* given) except -1:
     cdef Problem* p = &c.problem
     cdef bint by_columns = least_stride(&given.columns, OUT) < least_stride(&given.rows, OUT)
     copy_problem(p, given, choice("contract.swap", by_columns and given.n >= 32))
-    interleave(&p.rows, OUT, A)
-    interleave(&p.columns, OUT, B)
+    order_free_axes(&p.rows, p, A, p.n)
+    order_free_axes(&p.columns, p, B, p.m)
     interleave(&p.terms, A, B)
     cdef int nbytes = packed_bytes(&p.rows, 2) + packed_bytes(&p.columns, 2)
     if nbytes + packed_bytes(&p.terms, 2) + packed_bytes(&p.batch, 3) > TILES_AXES_BYTES:
         return INFINITY
 
-    cdef double[3] lines
-    lines[A] = fragment_lines(p, A, &p.rows, &p.terms)
-    lines[B] = fragment_lines(p, B, &p.columns, &p.terms)
-    lines[OUT] = fragment_lines(p, OUT, &p.rows, &p.columns)
     cdef TileShape shape
     cdef double cost, best = INFINITY
     cdef int64_t splits
@@ -117,14 +152,17 @@ cdef double choose_tiles(TilesChoice* c, const Problem* given) except -1:
             if forced_shape not in (-1, number) or forced_bits not in (-1, share_bits):
                 continue
             splits = forced_splits or tile_splits(&shape, p, share_bits)
-            if tile_count(&shape, p) > MAX_SPLIT_GROUPS:
+            if shape.count > MAX_SPLIT_GROUPS:
                 splits = 1
-            cost = tiles_cost(p, &shape, share_bits, splits, lines)
+            cost = tiles_cost(p, &shape, share_bits, splits)
             if cost < best:
                 best = cost
                 c.shape = number
                 c.share_bits = share_bits
                 c.splits = splits
+            # Sharing does not pay once one round of loads covers a warp's terms.
+            if forced_bits < 0 and shape.depth << share_bits >= p.k:
+                break
     return best if p.has_fast_doubles or real_dtype(p.dtype) == DT_FLOAT64 else INFINITY
 
 
@@ -138,12 +176,11 @@ cdef Plan plan_tiles(const TilesChoice* c, const Problem* given):
     params.rows = p.m
     params.columns = p.n
     params.terms = p.k
-    params.tiles = tile_count(&shape, p)
+    params.tiles = shape.count
     params.row_tiles = divisor_of(ceil_div(p.m, shape.rows))
     params.column_tiles = divisor_of(ceil_div(p.n, shape.columns))
     params.groups = divisor_of(ceil_div(params.tiles, warps >> c.share_bits))
-    # The larger operand is then read from memory once.
-    params.rows_first = p.m < p.n
+    params.rows_first = goes_down_the_rows(p)
     params.share_bits = c.share_bits
     params.terms_per_warp = 4 * ceil_div(p.k, 4 * c.splits << c.share_bits)
     params.splits = ceil_div(p.k, params.terms_per_warp << c.share_bits)
