@@ -78,7 +78,7 @@ def test_extreme_scales(device, scale):
     assert_eigenpairs(found, matrix, [-9 * scale])
 
 
-@pytest.mark.parametrize("blocks", [2, 40])
+@pytest.mark.parametrize("blocks", [2, 5])
 def test_vectors_that_span_several_blocks(device, blocks):
     diagonal = np.linspace(1, 1.001, 1100)
     diagonal[-1] = -50

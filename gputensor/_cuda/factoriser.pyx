@@ -1,7 +1,9 @@
 """A GPU's factorisations: our own kernels where they suit the problem, and cuSOLVER's."""
 
 cimport cython
+from cuda.bindings cimport cydriver
 from libc.stdint cimport int32_t, int64_t
+from libcpp.vector cimport vector as cpp_vector
 
 from gputensor._core.backend cimport Storage
 from gputensor._core.dtypes cimport (
@@ -30,6 +32,7 @@ from gputensor._core.factoriser cimport (
 )
 from gputensor._core.layout cimport View, copy_view, size_of
 from gputensor._cuda.device cimport Device
+from gputensor._cuda.driver cimport check
 from gputensor._cuda.errors cimport ErrorSink, define_fault, open_sink
 from gputensor._cuda.factor_kernels cimport (
     STATUS_NONFINITE,
@@ -44,6 +47,7 @@ from gputensor._cuda.tuning cimport choice
 
 from numpy.linalg import LinAlgError
 
+include "factoriser_report.pxi"
 include "factoriser_launch.pxi"
 include "factoriser_library.pxi"
 include "factoriser_elimination.pxi"
@@ -58,6 +62,7 @@ cdef class CudaFactoriser(Factoriser):
 
     cdef Device device
     cdef Solver solver
+    cdef GramSchmidt gram_schmidt
 
     def __init__(self, Device device):
         self.device = device
@@ -77,20 +82,20 @@ cdef class CudaFactoriser(Factoriser):
         if u != NULL and u.shape[2] != vh.shape[1]:
             return UNSOLVED
         self.device.uses(a)
-        cdef Storage report = new_report(self.device)
+        cdef Report report = new_report(self.device)
         if not (
             choice("linalg.own_kernels", True)
-            and launch_svd(self.device, u, s, vh, a, <int*>report.data)
+            and launch_svd(self.device, u, s, vh, a, <int*>&report.words.status)
         ):
-            return UNSOLVED
+            return report.decline()
         if truncation != NULL:
             launch_truncation(self.device, s, truncation, report)
-        return read_report(self.device, report, truncation)
+        return report.read(truncation)
 
     cdef int truncate(self, const View* s, const TruncationParams* truncation) except -1:
-        cdef Storage report = new_report(self.device)
+        cdef Report report = new_report(self.device)
         launch_truncation(self.device, s, truncation, report)
-        read_report(self.device, report, truncation)
+        report.read(truncation)
         return 0
 
     cdef Outcome eigh(
@@ -99,13 +104,13 @@ cdef class CudaFactoriser(Factoriser):
         if driver != DIRECT:
             return library_eigh(self.solver, values, vectors, a, lower)
         self.device.uses(a)
-        cdef Storage report = new_report(self.device)
+        cdef Report report = new_report(self.device)
         if not (
             choice("linalg.own_kernels", True)
-            and launch_eigh(self.device, values, vectors, a, lower, <int*>report.data)
+            and launch_eigh(self.device, values, vectors, a, lower, <int*>&report.words.status)
         ):
-            return UNSOLVED
-        return read_report(self.device, report)
+            return report.decline()
+        return report.read()
 
     cdef Outcome qr(
         self, Driver driver, const View* q, const View* r, const View* a, bint nonnegative
@@ -115,13 +120,13 @@ cdef class CudaFactoriser(Factoriser):
         if r.shape[1] > r.shape[2]:
             return UNSOLVED
         self.device.uses(a)
-        cdef Storage report = new_report(self.device)
+        cdef Report report = new_report(self.device)
         if not (
             choice("linalg.own_kernels", True)
-            and launch_qr(self.device, q, r, a, nonnegative, <int*>report.data)
+            and launch_qr(self.device, q, r, a, nonnegative, <int*>&report.words.status)
         ):
-            return UNSOLVED
-        return read_report(self.device, report)
+            return report.decline()
+        return report.read()
 
     cdef Outcome eig(self, const View* values, const View* vectors, const View* a) except RAISED:
         return library_eig(self.solver, values, vectors, a)
@@ -142,4 +147,6 @@ cdef class CudaFactoriser(Factoriser):
     cdef int extend_basis(
         self, const View* basis, const View* coefficients, const View* vector
     ) except -1:
-        return launch_gram_schmidt(self.device, basis, coefficients, vector)
+        if self.gram_schmidt is None:
+            self.gram_schmidt = GramSchmidt(self.device)
+        return self.gram_schmidt.launch(basis, coefficients, vector)

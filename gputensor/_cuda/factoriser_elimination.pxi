@@ -2,12 +2,15 @@
 
 
 cdef bint suits_one_block(const View* a) except -1:
-    """Whether to eliminate with a block for each matrix, rather than a cuSOLVER call for each."""
+    """Whether to eliminate with a block for each matrix, rather than a cuSOLVER call for each.
+
+    On an H200 the two tie at one float64 matrix of order 48 to 64, and about four of order 128.
+    """
     cdef int64_t batch = a.shape[0], n = a.shape[1]
-    return choice("linalg.block_per_matrix", n <= 48 or (n <= 512 and n <= 24 * batch))
+    return choice("linalg.block_per_matrix", n <= 48 or (n <= 512 and n * n < 4096 * batch))
 
 
-cdef Columns stage(Device device, const View* a, MatrixPart part, Storage report):
+cdef Columns stage(Device device, const View* a, MatrixPart part, Report report):
     """Copy a part of each matrix to scratch, and report NaN or infinity in it."""
     cdef Columns scratch = new_columns(device, a, a.shape[1], a.shape[2])
     cdef StageParams params
@@ -19,12 +22,12 @@ cdef Columns stage(Device device, const View* a, MatrixPart part, Storage report
         params.shape[axis] = a.shape[axis]
         params.strides[axis] = a.strides[axis]
     params.part = part
-    params.nonfinite = StatusFlag(<int32_t*>report.data, STATUS_NONFINITE)
+    params.nonfinite = StatusFlag(&report.words.status, STATUS_NONFINITE)
     spread(device, kernels_for(a).stage, &params, size_of(a))
     return scratch
 
 
-cdef EliminationParams elimination_of(Columns work, Storage report) noexcept:
+cdef EliminationParams elimination_of(Columns work, Report report) noexcept:
     return EliminationParams(
         matrices=work.view.data,
         pivots=NULL,
@@ -34,13 +37,13 @@ cdef EliminationParams elimination_of(Columns work, Storage report) noexcept:
         batch=work.view.shape[0],
         n=work.view.shape[1],
         side_count=0,
-        singular=StatusFlag(<int32_t*>report.data, STATUS_SINGULAR),
+        singular=StatusFlag(&report.words.status, STATUS_SINGULAR),
     )
 
 
 cdef Outcome find_cholesky(Solver solver, const View* factor, const View* a) except RAISED:
     cdef Device device = solver.device
-    cdef Storage report = new_report(device)
+    cdef Report report = new_report(device)
     cdef Columns work = stage(device, a, PART_LOWER, report)
     cdef EliminationParams params = elimination_of(work, report)
     cdef int64_t index
@@ -48,8 +51,8 @@ cdef Outcome find_cholesky(Solver solver, const View* factor, const View* a) exc
     if suits_one_block(a):
         spread(device, kernels_for(a).factor_cholesky, &params, params.batch * LINALG_THREADS)
         device.copy(factor, &work.view)
-        return read_report(device, report)
-    if read_report(device, report) == NONFINITE:
+        return report.read()
+    if report.read() == NONFINITE:
         return NONFINITE
     with Session(solver) as session:
         for index in range(params.batch):
@@ -59,7 +62,7 @@ cdef Outcome find_cholesky(Solver solver, const View* factor, const View* a) exc
 
 
 cdef int eliminate(
-    Solver solver, Columns work, EliminationParams* params, Columns sides, Storage report
+    Solver solver, Columns work, EliminationParams* params, Columns sides, Report report
 ) except -1:
     """Factorise if there are pivots to fill, solve for any `sides`, and read the diagonal."""
     cdef Device device = solver.device
@@ -75,7 +78,7 @@ cdef int eliminate(
             params.side_count = sides.view.shape[2]
             warps = params.batch * params.side_count
             spread(device, kernels.substitute, params, warps * WARP_SIZE)
-    elif read_report(device, report) == NONFINITE:
+    elif report.read() == NONFINITE:
         return 0
     else:
         with Session(solver) as session:
@@ -87,6 +90,7 @@ cdef int eliminate(
                     session.substitute(work.at(index), pivots, sides.at(index))
             # The only failure is a zero pivot, which the diagonal shows too.
             session.succeeded()
+    report.settled = False
     return spread(device, kernels.read_diagonal, params, params.batch)
 
 
@@ -94,7 +98,8 @@ cdef Outcome find_solutions(
     Solver solver, const View* x, const View* a, const View* b, MatrixPart part
 ) except RAISED:
     cdef Device device = solver.device
-    cdef Storage report = new_report(device), pivots
+    cdef Report report = new_report(device)
+    cdef Storage pivots
     cdef Columns work = stage(device, a, part, report), sides = stage(device, b, PART_WHOLE, report)
     cdef EliminationParams params = elimination_of(work, report)
     if part == PART_WHOLE:
@@ -102,14 +107,14 @@ cdef Outcome find_solutions(
         params.pivots = <int64_t*>pivots.data
     eliminate(solver, work, &params, sides, report)
     device.copy(x, &sides.view)
-    return read_report(device, report)
+    return report.read()
 
 
 cdef Outcome find_determinants(
     Solver solver, const View* sign, const View* logarithm, const View* a
 ) except RAISED:
     cdef Device device = solver.device
-    cdef Storage report = new_report(device)
+    cdef Report report = new_report(device)
     cdef Columns work = stage(device, a, PART_WHOLE, report)
     cdef EliminationParams params = elimination_of(work, report)
     cdef Storage pivots = device.allocate(params.batch * params.n * sizeof(int64_t))
@@ -117,4 +122,4 @@ cdef Outcome find_determinants(
     params.signs = <void*>sign.data
     params.logarithms = <double*>logarithm.data
     eliminate(solver, work, &params, None, report)
-    return read_report(device, report, NULL, STATUS_SINGULAR)
+    return report.read(NULL, STATUS_SINGULAR)

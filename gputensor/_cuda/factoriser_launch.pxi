@@ -1,4 +1,4 @@
-# The kernels of src/linalg/, the report that kernels send back, and scratch matrices.
+# The kernels of src/linalg/, and scratch matrices.
 
 
 cdef extern from "linalg/params.h":
@@ -13,18 +13,11 @@ cdef extern from "linalg/params.h":
         int64_t size
         int64_t share
         int32_t count
+        int32_t* arrivals
 
     cdef struct StatusFlag:
         int32_t* word
         int32_t bit
-
-    cdef struct DeferredFault:
-        int32_t bit
-        ErrorSink sink
-
-    cdef struct DeferParams:
-        const int32_t* status
-        DeferredFault faults[3]
 
     cdef struct StageParams:
         void* target
@@ -54,31 +47,22 @@ cdef extern from "linalg/params.h":
 
 
 cdef enum:
-    STATUS_SINGULAR = 4
     WARP_SIZE = 32
     MAX_BLOCKS = 65536
 
 
-# What the kernels of one call tell the host.
-cdef struct Report:
-    int32_t status
-    int32_t kept
-
-
 @cython.final
+@cython.internal
 cdef class Kernels:
     """The entries of src/linalg/ for one dtype."""
 
-    cdef Kernel truncate, unpack, first_overlaps, first_pass, second_pass
+    cdef Kernel truncate, unpack, extend_basis
     cdef Kernel stage, factor_lu, factor_cholesky, substitute, read_diagonal
 
     def __init__(self, str dtype):
         self.truncate = Kernel("linalg/truncation", f"truncate_{dtype}")
         self.unpack = Kernel("linalg/eigenvectors", f"unpack_{dtype}")
-        module = f"linalg/gram_schmidt-{dtype}"
-        self.first_overlaps = Kernel(module, "first_overlaps")
-        self.first_pass = Kernel(module, "first_pass")
-        self.second_pass = Kernel(module, "second_pass")
+        self.extend_basis = Kernel(f"linalg/gram_schmidt-{dtype}", "extend_basis")
         module = f"linalg/elimination-{dtype}"
         self.stage = Kernel(module, "stage")
         self.factor_lu = Kernel(module, "factor_lu")
@@ -101,91 +85,63 @@ cdef int spread(Device device, Kernel kernel, const void* params, int64_t thread
     return kernel.launch(device, params, blocks, LINALG_THREADS)
 
 
-cdef Storage new_report(Device device):
-    cdef Storage report = device.allocate(sizeof(Report))
-    device.set_bytes(report.data, 0, sizeof(Report))
-    return report
-
-
-cdef Kernel DEFER_STATUS = Kernel("linalg/defer", "defer_status")
-cdef list DEFERRED_FAULTS = [
-    (bit, define_fault(LinAlgError, f"linalg: in a captured function, {problem}"))
-    for bit, problem in [
-        (STATUS_TIMED_OUT, "a factorisation timed out"),
-        (STATUS_NONFINITE, "a matrix holds NaN or infinity"),
-        (STATUS_SINGULAR, "a matrix is singular, or not positive definite"),
-    ]
-]
-
-
-cdef int defer_report(Device device, Storage report, int ignored) except -1:
-    cdef DeferParams params
-    cdef int index, bit
-    params.status = <int32_t*>report.data
-    for index, (bit, fault) in enumerate(DEFERRED_FAULTS):
-        params.faults[index].bit = bit & ~ignored
-        open_sink(&params.faults[index].sink, fault, device.context)
-    return DEFER_STATUS.launch(device, &params, 1, 1)
-
-
-cdef Outcome read_report(
-    Device device, Storage report, const TruncationParams* truncation=NULL, int ignored=0
-) except RAISED:
-    """The one place where the host waits for our kernels. A graph raises at the next read."""
-    cdef Report found
-    if device.is_recording():
-        if truncation != NULL and truncation.rule.cutoff > 0:
-            device.require_host()
-        defer_report(device, report, ignored)
-        return SOLVED
-    device.download(<char*>&found, report.data, sizeof(Report))
-    if truncation != NULL:
-        truncation.kept[0] = found.kept
-    found.status &= ~ignored
-    if found.status & STATUS_TIMED_OUT:
-        return UNSOLVED
-    if found.status & STATUS_NONFINITE:
-        return NONFINITE
-    return SINGULAR if found.status & STATUS_SINGULAR else SOLVED
-
-
 cdef int launch_truncation(
-    Device device, const View* s, const TruncationParams* truncation, Storage report
+    Device device, const View* s, const TruncationParams* truncation, Report report
 ) except -1:
     cdef TruncationParams params = truncation[0]
-    params.kept = &(<Report*>report.data).kept
+    params.kept = &report.words.kept
     return kernels_for(s).truncate.launch(device, &params, 1, WARP_SIZE)
 
 
-cdef int launch_gram_schmidt(
-    Device device, const View* basis, const View* coefficients, const View* vector
-) except -1:
-    cdef Kernels kernels = kernels_for(basis)
-    cdef int64_t size = basis.shape[1]
-    # Every block adds up every block's partial products, so there are few of them.
-    cdef int64_t most_blocks = choice("linalg.basis_blocks", 2 * device.multiprocessors)
-    cdef int64_t share = ceil_div(size, most_blocks * LINALG_THREADS) * LINALG_THREADS
-    cdef int64_t blocks = ceil_div(size, share)
-    cdef int row_bytes = <int>basis.shape[0] * itemsize(basis.dtype)
-    cdef Storage partials = device.allocate(2 * row_bytes * blocks)
-    cdef GramSchmidtParams params = GramSchmidtParams(
-        basis=<void*>basis.data,
-        vector=vector.data,
-        coefficients=<void*>coefficients.data,
-        partials=partials.data,
-        size=size,
-        share=share,
-        count=<int32_t>basis.shape[0] - 1,
-    )
-    device.uses(basis)
-    device.uses(coefficients)
-    device.uses(vector)
-    kernels.first_overlaps.launch(device, &params, blocks, LINALG_THREADS)
-    kernels.first_pass.launch(device, &params, blocks, LINALG_THREADS, row_bytes)
-    return kernels.second_pass.launch(device, &params, blocks, LINALG_THREADS, row_bytes)
+@cython.final
+@cython.internal
+cdef class GramSchmidt:
+    """Launches a device's Gram-Schmidt steps."""
+
+    cdef Device device
+    cdef Storage arrivals
+    cdef dict block_limits
+
+    def __init__(self, Device device):
+        self.device = device
+        self.arrivals = device.allocate_workspace(2 * sizeof(int32_t))
+        self.block_limits = {}
+
+    cdef int most_blocks(self, Kernel kernel, int shared_bytes) except -1:
+        """Few, since every block adds up every block's partial products; and all resident."""
+        key = kernel, shared_bytes
+        if key not in self.block_limits:
+            resident = kernel.resident_blocks(self.device, LINALG_THREADS, shared_bytes)
+            if resident == 0:
+                raise ValueError(f"the Krylov basis has too many vectors for {self.device.name}")
+            self.block_limits[key] = min(resident, 2 * self.device.multiprocessors)
+        return choice("linalg.basis_blocks", self.block_limits[key])
+
+    cdef int launch(self, const View* basis, const View* coefficients, const View* row) except -1:
+        cdef Kernel kernel = kernels_for(basis).extend_basis
+        cdef int shared_bytes = <int>basis.shape[0] * itemsize(basis.dtype)
+        cdef int64_t size = basis.shape[1], most_blocks = self.most_blocks(kernel, shared_bytes)
+        cdef int64_t share = ceil_div(size, most_blocks * LINALG_THREADS) * LINALG_THREADS
+        cdef int64_t blocks = ceil_div(size, share)
+        cdef Storage partials = self.device.allocate(2 * shared_bytes * blocks)
+        cdef GramSchmidtParams params = GramSchmidtParams(
+            basis=<void*>basis.data,
+            vector=row.data,
+            coefficients=<void*>coefficients.data,
+            partials=partials.data,
+            size=size,
+            share=share,
+            count=<int32_t>basis.shape[0] - 1,
+            arrivals=<int32_t*>self.arrivals.data,
+        )
+        self.device.uses(basis)
+        self.device.uses(coefficients)
+        self.device.uses(row)
+        return kernel.launch(self.device, &params, blocks, LINALG_THREADS, shared_bytes, blocks > 1)
 
 
 @cython.final
+@cython.internal
 cdef class Columns:
     """A batch of column-major scratch matrices, as cuSOLVER and our elimination want them."""
 

@@ -52,7 +52,8 @@ GT_KERNEL(stage, StageParams, LINALG_THREADS) {
     finite &= is_finite(value);
     static_cast<T*>(p.target)[item] = value;
   }
-  if (!finite) raise_flag(p.nonfinite);
+  // The flag lies across the bus, so one thread speaks for the block.
+  if (__syncthreads_or(!finite) && threadIdx.x == 0) raise_flag(p.nonfinite);
 }
 
 // For one warp: the first row, from the diagonal down, with the largest entry in this column.

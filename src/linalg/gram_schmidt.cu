@@ -1,11 +1,12 @@
 // Adds a vector to an orthonormal basis, by two passes of classical Gram-Schmidt.
 //
 // Each block owns a share of the elements. A pass leaves one partial product per block and basis
-// row, which every block of the next kernel adds up in the same order.
+// row, which every block then adds up in the same order. Several blocks need a cooperative launch.
 //
 // for GT_TYPE in float32 float64 complex64 complex128
 #include <float.h>
 
+#include "common/polling.cuh"
 #include "common/types.cuh"
 #include "linalg/params.h"
 #include "linalg/scalars.cuh"
@@ -73,13 +74,9 @@ GT_DEVICE void subtract(const GramSchmidtParams& p, const T* vector, const T* ov
   }
 }
 
-GT_DEVICE bool is_last_warp() { return warp_index() == warp_count() - 1; }
-
-// The vector's largest element takes the place of the new row's product.
-GT_KERNEL(first_overlaps, GramSchmidtParams, LINALG_THREADS) {
-  const T* vector = static_cast<const T*>(p.vector);
-  project(p, vector, 0, p.count);
-  if (!is_last_warp()) return;
+// For one warp: the vector's largest element in the block's share. It takes the place of the new
+// row's product in the first pass.
+GT_DEVICE void find_largest(const GramSchmidtParams& p, const T* vector) {
   Share share = own_share(p);
   R largest = SMALLEST_NORMAL;
 #pragma unroll 8
@@ -90,47 +87,71 @@ GT_KERNEL(first_overlaps, GramSchmidtParams, LINALG_THREADS) {
   if (lane_index() == 0) partials_of(p, 0, p.count)[blockIdx.x] = convert<T>(largest);
 }
 
-// What remains is divided by the largest element, so that its squared norm is in range.
-GT_KERNEL(first_pass, GramSchmidtParams, LINALG_THREADS) {
-  T* overlaps = reinterpret_cast<T*>(dynamic_shared());
-  add_partials(p, overlaps, 0, p.count);
-  if (is_last_warp()) {
-    R largest = 0;
-    for (int block = lane_index(); block < gridDim.x; block += WARP_SIZE) {
-      largest = fmax(largest, real(partials_of(p, 0, p.count)[block]));
-    }
-    largest = warp_max(largest);
-    if (lane_index() == 0) overlaps[p.count] = convert<T>(largest);
+// For one warp: the largest of those.
+GT_DEVICE void gather_largest(const GramSchmidtParams& p, T* result) {
+  R largest = 0;
+  for (int block = lane_index(); block < gridDim.x; block += WARP_SIZE) {
+    largest = fmax(largest, real(partials_of(p, 0, p.count)[block]));
   }
-  __syncthreads();
-  subtract(p, static_cast<const T*>(p.vector), overlaps, 1 / real(overlaps[p.count]));
-  __syncthreads();
-  project(p, basis_row(p, p.count), 1, p.count + 1);
-
-  if (blockIdx.x != 0) return;
-  T* coefficients = static_cast<T*>(p.coefficients);
-  for (int row = threadIdx.x; row <= p.count; row += blockDim.x) coefficients[row] = overlaps[row];
+  largest = warp_max(largest);
+  if (lane_index() == 0) *result = convert<T>(largest);
 }
 
-GT_KERNEL(second_pass, GramSchmidtParams, LINALG_THREADS) {
-  T* overlaps = reinterpret_cast<T*>(dynamic_shared());
+// The norm that the second pass leaves, given its overlaps and, last, the squared norm before it.
+// If that pass removes much, the first left only rounding errors, and the norm counts as zero.
+GT_DEVICE R remaining_length(const T* overlaps, int count) {
+  R before = real(overlaps[count]);
+  R after = before;
+  for (int row = 0; row < count; ++row) after -= abs_squared(overlaps[row]);
+  bool dependent = after <= before / 2 || before < EPSILON * EPSILON * EPSILON * EPSILON;
+  return dependent ? 0 : sqrt(after);
+}
+
+GT_DEVICE void wait_for_all_blocks(int* arrivals) {
+  __syncthreads();
+  if (gridDim.x == 1) return;
+  if (threadIdx.x == 0) {
+    increment_release(arrivals);
+    while (load_acquire(arrivals) < gridDim.x) let_others_run();
+  }
+  __syncthreads();
+}
+
+GT_KERNEL(extend_basis, GramSchmidtParams, LINALG_THREADS) {
+  const T* vector = static_cast<const T*>(p.vector);
+  T* fresh = basis_row(p, p.count);
   T* coefficients = static_cast<T*>(p.coefficients);
-  R scale = blockIdx.x == 0 ? real(coefficients[p.count]) : 0;
+  T* overlaps = reinterpret_cast<T*>(dynamic_shared());
+  bool last_warp = warp_index() == warp_count() - 1;
+  bool leader = blockIdx.x == 0 && threadIdx.x == 0;
+  int reported_rows = blockIdx.x == 0 ? p.count : 0;
+
+  // Each counter of arrivals is cleared while no block can be waiting on it.
+  if (leader) p.arrivals[1] = 0;
+  project(p, vector, 0, p.count);
+  if (last_warp) find_largest(p, vector);
+  wait_for_all_blocks(&p.arrivals[0]);
+
+  add_partials(p, overlaps, 0, p.count);
+  if (last_warp) gather_largest(p, &overlaps[p.count]);
+  __syncthreads();
+  // In units of the largest element, the squared norm is in range.
+  R scale = real(overlaps[p.count]);
+  subtract(p, vector, overlaps, 1 / scale);
+  __syncthreads();
+  project(p, fresh, 1, p.count + 1);
+  for (int row = threadIdx.x; row < reported_rows; row += blockDim.x) {
+    coefficients[row] = overlaps[row];
+  }
+  wait_for_all_blocks(&p.arrivals[1]);
+  if (leader) p.arrivals[0] = 0;
+
   add_partials(p, overlaps, 1, p.count + 1);
   __syncthreads();
-
-  R squared_before = real(overlaps[p.count]);
-  R squared_after = squared_before;
-  for (int row = 0; row < p.count; ++row) squared_after -= abs_squared(overlaps[row]);
-  // If the second pass removes much, the first left only rounding errors.
-  bool dependent =
-      squared_after <= squared_before / 2 || squared_before < EPSILON * EPSILON * EPSILON * EPSILON;
-  R length = dependent ? 0 : sqrt(squared_after);
-  subtract(p, basis_row(p, p.count), overlaps, dependent ? 0 : 1 / length);
-
-  if (blockIdx.x != 0) return;
-  for (int row = threadIdx.x; row < p.count; row += blockDim.x) {
+  R length = remaining_length(overlaps, p.count);
+  subtract(p, fresh, overlaps, length == 0 ? 0 : 1 / length);
+  for (int row = threadIdx.x; row < reported_rows; row += blockDim.x) {
     coefficients[row] = coefficients[row] + overlaps[row] * scale;
   }
-  if (threadIdx.x == 0) coefficients[p.count] = convert<T>(length * scale);
+  if (leader) coefficients[p.count] = convert<T>(length * scale);
 }

@@ -15,6 +15,7 @@ struct GramSchmidtParams {
   int64_t size;
   int64_t share;  // the elements that one block works on
   int32_t count;
+  int32_t* arrivals;  // two counters, the first of them zero
 };
 
 // Which entries of a matrix are read. The rest count as zero, or one on a unit diagonal.
