@@ -1,13 +1,17 @@
 """The cpu device's factorisations, on NumPy and SciPy."""
 
 cimport cython
+from libc.math cimport isfinite
+from libc.stdint cimport int64_t
 
-from gputensor._core.dtypes cimport DT_FLOAT32
+from gputensor._core.dtypes cimport DT_FLOAT32, is_complex, real_dtype
 from gputensor._core.factoriser cimport (
     DIRECT,
     FAST,
     NONFINITE,
+    PART_LOWER,
     PART_UNIT_UPPER,
+    PART_UPPER,
     PART_WHOLE,
     RAISED,
     SINGULAR,
@@ -37,15 +41,28 @@ cdef object lapack():
     return scipy.linalg
 
 
-cdef bint all_finite(object array) except -1:
-    # Searching the bytes for a False takes a microsecond less than all().
-    return b"\0" not in numpy.isfinite(array).tobytes("A")
+cdef bint numbers_finite(
+    const cython.floating* data, const View* matrices, MatrixPart part
+) noexcept:
+    cdef int width = 2 if is_complex(matrices.dtype) else 1
+    cdef int64_t index, row, column, first, last, offset
+    for index in range(matrices.shape[0]):
+        for row in range(matrices.shape[1]):
+            first = 0 if part in (PART_WHOLE, PART_LOWER) else row + (part == PART_UNIT_UPPER)
+            last = row + 1 if part == PART_LOWER else matrices.shape[2]
+            offset = index * matrices.strides[0] + row * matrices.strides[1]
+            for column in range(first, last):
+                number = data + (offset + column * matrices.strides[2]) * width
+                if not (isfinite(number[0]) and isfinite(number[width - 1])):
+                    return False
+    return True
 
 
-cdef bint triangle_finite(object array, bint lower, int offset=0) except -1:
-    if all_finite(array):
-        return True
-    return all_finite(numpy.tril(array, -offset) if lower else numpy.triu(array, offset))
+cdef bint all_finite(const View* matrices, MatrixPart part=PART_WHOLE) noexcept:
+    """NumPy's own test would add a third to the time of a small factorisation."""
+    if real_dtype(matrices.dtype) == DT_FLOAT32:
+        return numbers_finite(<const float*>matrices.data, matrices, part)
+    return numbers_finite(<const double*>matrices.data, matrices, part)
 
 
 cdef int store(const View* view, object values) except -1:
@@ -76,7 +93,7 @@ cdef class CpuFactoriser(Factoriser):
         if driver == FAST:
             return UNSOLVED
         matrices = as_array(a)
-        if not all_finite(matrices):
+        if not all_finite(a):
             return NONFINITE
         try:
             if u == NULL:
@@ -90,10 +107,10 @@ cdef class CpuFactoriser(Factoriser):
             return UNSOLVED
         store(s, values)
         if u != NULL:
-            if not (all_finite(left) and all_finite(right)):
-                return UNSOLVED
             store(u, left[:, :, : u.shape[2]])
             store(vh, right[:, : vh.shape[1]])
+            if not (all_finite(u) and all_finite(vh)):
+                return UNSOLVED
         if truncation != NULL:
             self.truncate(s, truncation)
         return SOLVED
@@ -109,7 +126,7 @@ cdef class CpuFactoriser(Factoriser):
         self, Driver driver, const View* values, const View* vectors, const View* a, bint lower
     ) except RAISED:
         matrices = as_array(a)
-        if not triangle_finite(matrices, lower):
+        if not all_finite(a, PART_LOWER if lower else PART_UPPER):
             return NONFINITE
         triangle = "L" if lower else "U"
         try:
@@ -125,13 +142,13 @@ cdef class CpuFactoriser(Factoriser):
             return UNSOLVED
         store(values, found)
         store(vectors, columns)
-        return SOLVED if all_finite(columns) else UNSOLVED
+        return SOLVED if all_finite(vectors) else UNSOLVED
 
     cdef Outcome qr(
         self, Driver driver, const View* q, const View* r, const View* a, bint nonnegative
     ) except RAISED:
         matrices = as_array(a)
-        if not all_finite(matrices):
+        if not all_finite(a):
             return NONFINITE
         if q == NULL:
             upper = numpy.linalg.qr(matrices, "r")
@@ -163,7 +180,7 @@ cdef class CpuFactoriser(Factoriser):
 
     cdef Outcome cholesky(self, const View* factor, const View* a) except RAISED:
         matrices = as_array(a)
-        if not triangle_finite(matrices, lower=True):
+        if not all_finite(a, PART_LOWER):
             return NONFINITE
         try:
             store(factor, numpy.linalg.cholesky(matrices))
@@ -176,8 +193,7 @@ cdef class CpuFactoriser(Factoriser):
     ) except RAISED:
         cdef bint unit = part == PART_UNIT_UPPER
         matrices, sides = as_array(a), as_array(b)
-        finite = all_finite(matrices) if part == PART_WHOLE else triangle_finite(matrices, 0, unit)
-        if not (finite and all_finite(sides)):
+        if not (all_finite(a, part) and all_finite(b)):
             return NONFINITE
         try:
             if part == PART_WHOLE:
@@ -195,7 +211,7 @@ cdef class CpuFactoriser(Factoriser):
         self, const View* sign, const View* logarithm, const View* a
     ) except RAISED:
         matrices = as_array(a)
-        if not all_finite(matrices):
+        if not all_finite(a):
             return NONFINITE
         wide = numpy.promote_types(matrices.dtype, numpy.float64)
         signs, logarithms = numpy.linalg.slogdet(matrices.astype(wide, copy=False))
