@@ -8,7 +8,14 @@ from gputensor import linalg
 from gputensor._cuda.tuning import forced
 from gputensor._ops import factor
 from tests import emulator
-from tests.matrices import assert_eigh, assert_svd, gaussian, hermitian_with
+from tests.matrices import (
+    assert_close,
+    assert_eigh,
+    assert_qr,
+    assert_svd,
+    gaussian,
+    hermitian_with,
+)
 
 CUSOLVER_INTERNAL_ERROR = 7
 CUSOLVER_ALLOC_FAILED = 2
@@ -55,6 +62,29 @@ def test_a_bad_polar_svd_is_retried(library, monkeypatch, damage):
 def test_a_bad_eigh_is_retried_as_an_svd(library, monkeypatch):
     spoil(monkeypatch, "eigh", [factor.FAST_DRIVER], lambda pair: (pair[0] + 1e-10, pair[1]))
     assert_eigh(linalg.eigh(gt.asarray(HERMITIAN, device=library)), HERMITIAN)
+
+
+def test_values_out_of_order_are_sorted(library, monkeypatch):
+    def rotate(columns):
+        return gt.concatenate([columns[..., 1:], columns[..., :1]], axis=-1)
+
+    drivers = [factor.FAST_DRIVER]
+    spoil(monkeypatch, "eigh", drivers, lambda pair: tuple(map(rotate, pair)))
+    spoil(monkeypatch, "svd", drivers, lambda f: (rotate(f[0]), rotate(f[1]), rotate(f[2].mT).mT))
+    batch = np.array([HERMITIAN, MATRIX + MATRIX.conj().T])
+    assert_eigh(linalg.eigh(gt.asarray(batch, device=library)), batch)
+    assert_svd(linalg.svd(gt.asarray(batch, device=library)), batch)
+
+
+def test_a_timed_out_kernel_hands_over_to_cusolver(gpu, monkeypatch):
+    a, hermitian = gaussian((70, 70)), hermitian_with(np.arange(70.0))
+    tried = [spoil(monkeypatch, name, [], None) for name in ("qr", "svd", "eigh")]
+    with forced({"factor.patience": 0}):
+        assert_qr(linalg.qr(gt.asarray(a)), a)
+        assert_svd(linalg.svd(gt.asarray(a)), a)
+        assert_eigh(linalg.eigh(gt.asarray(hermitian)), hermitian)
+        assert_close(linalg.svd_truncated(gt.asarray(a), 3).S, np.linalg.svdvals(a)[:3], 1e-13)
+    assert all(drivers[1] != factor.DIRECT_DRIVER for drivers in tried)
 
 
 def test_numpy_is_retried_with_scipy(monkeypatch):

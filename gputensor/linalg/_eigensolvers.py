@@ -28,7 +28,7 @@ SPARE_VECTORS = 4
 
 def _from_both_ends(ascending: np.ndarray) -> np.ndarray:
     places = np.arange(len(ascending))
-    return np.minimum(places + 0.5, places[::-1])
+    return np.asarray(np.minimum(places + 0.5, places[::-1]))
 
 
 # The values with the lowest keys are the wanted ones.
