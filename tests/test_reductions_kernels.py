@@ -134,3 +134,10 @@ def test_the_forced_kernel_is_the_only_launch(gpu, variant, name):
         with forced({"reduce.variant": variant, "reduce.splits": 3}):
             tensor.sum(axis)
         assert emulator.launched() - before == {f"reduce/sum-float16:{name}": 1}
+
+
+def test_a_split_reduction_can_be_captured(gpu):
+    total = gt.capture(lambda tensor: tensor.sum())
+    with forced({"reduce.splits": 5}):
+        for value in (1, 2, 3):
+            assert total(gt.full(3000, value, device=gpu)).item() == 3000 * value

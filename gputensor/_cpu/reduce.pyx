@@ -34,11 +34,12 @@ from gputensor._cpu.arrays cimport as_array
 
 import numpy as np
 
-# How many terms may be added one after another. Beyond that, single precision is added in double,
-# and double precision in halves. BLAS keeps some tens of partial sums of a dot product.
+# How many terms may be added one after another. Longer sums are split in halves. BLAS keeps some
+# tens of partial sums of a dot product.
 cdef enum:
     SINGLE_CHAIN = 128
     DOUBLE_CHAIN = 4096
+    PIECE_ELEMENTS = 1 << 16
     SINGLE_DOT_CHAIN = 1 << 15
     DOUBLE_DOT_CHAIN = 1 << 20
 
@@ -172,13 +173,15 @@ cdef object total(object array, tuple axes, DType dtype):
     wide = numpy_dtype(without_halves(dtype))
     if not is_inexact(dtype) or terms(array, axes) <= SINGLE_CHAIN:
         return add_up(array, axes, wide, None, True)
-    # A cast cuts the innermost loop into buffers, whose sums are chained.
     chained = chained_axes(array, axes)
-    if array.dtype != wide or terms(array, chained) > SINGLE_CHAIN:
+    cdef int64_t chain = terms(array, chained), limit = SINGLE_CHAIN
+    # Short chains need many pieces, which is cheap only if the pieces are large. A cast cuts the
+    # innermost loop into buffers, whose sums are chained too.
+    cdef bint small_pieces = chain > limit and array.size // chain * limit < PIECE_ELEMENTS
+    if small_pieces or array.dtype != wide or dtype == doubled(dtype):
         wide = numpy_dtype(doubled(dtype))
-    return in_halves(
-        lambda piece: add_up(piece, axes, wide, None, True), (array,), chained, DOUBLE_CHAIN
-    )
+        limit = DOUBLE_CHAIN
+    return in_halves(lambda piece: add_up(piece, axes, wide, None, True), (array,), chained, limit)
 
 
 cdef object dot(object a, object b, tuple axes, DType dtype):
@@ -194,8 +197,20 @@ cdef object dot(object a, object b, tuple axes, DType dtype):
     )
 
 
+cdef object sum_of_squares(object array, tuple axes, DType dtype, object scratch=None):
+    """`scratch` may be `array` itself, if that is of no further use."""
+    if len(axes) == array.ndim:
+        return dot(array, array, axes, dtype).real
+    dtype = without_halves(dtype)
+    if not is_complex(dtype):
+        return total(np.square(array, scratch, dtype=numpy_dtype(dtype)), axes, dtype)
+    squares = np.square(array.real, None if scratch is None else scratch.real)
+    squares += np.square(array.imag, None if scratch is None else scratch.imag)
+    return total(squares, axes, real_dtype(dtype))
+
+
 cdef object norm(object array, tuple axes, DType dtype):
-    squares = dot(array, array, axes, dtype).real
+    squares = sum_of_squares(array, axes, dtype)
     # Between these bounds no square overflowed, and those that underflowed do not matter.
     least = 1e-20 if squares.itemsize == 4 else 1e-270
     in_range = (squares > least) & (squares < np.inf)
@@ -207,7 +222,7 @@ cdef object norm(object array, tuple axes, DType dtype):
     exponent = np.frexp(largest)[1]
     for part in parts:
         np.ldexp(part, -exponent, out=part)
-    return np.ldexp(np.sqrt(dot(wide, wide, axes, doubled(dtype)).real), exponent)
+    return np.ldexp(np.sqrt(sum_of_squares(wide, axes, doubled(dtype), wide)), exponent)
 
 
 cdef object squared_deviations(object array, tuple axes, DType dtype):
@@ -215,4 +230,4 @@ cdef object squared_deviations(object array, tuple axes, DType dtype):
     wide = numpy_dtype(dtype)
     mean = np.asarray(total(array, axes, dtype) / terms(array, axes), wide)
     deviations = np.asarray(np.subtract(array, mean, dtype=wide))
-    return dot(deviations, deviations, axes, dtype).real
+    return sum_of_squares(deviations, axes, dtype, deviations)

@@ -55,7 +55,6 @@ cdef enum:
     LINE_BYTES = 128
     BATCH_BYTES = 64  # what a thread has in flight
     RESIDENT_THREADS = 1024  # on each multiprocessor, by the kernels' launch bounds
-    RUN_LOADS = 64  # added in sequence, before sums become a tree
     BRIEF_CAPACITY = 64  # with BRIEF_RANK kept axes, its table of offsets fits the parameters
     BRIEF_RANK = 24
     SMALL_BYTES = 8 << 20  # to read in all; below this, latency matters more than bandwidth
@@ -138,8 +137,7 @@ cdef int reduce(
 cdef char* workspace(Device device) except NULL:
     cdef Storage storage = workspaces.get(device)
     if storage is None:
-        storage = device.allocate(SPLIT_TILES * sizeof(uint32_t) + PARTIAL_BYTES)
-        device.set_bytes(storage.data, 0, SPLIT_TILES * sizeof(uint32_t))
+        storage = device.allocate_workspace(SPLIT_TILES * sizeof(uint32_t) + PARTIAL_BYTES)
         storage = workspaces.setdefault(device, storage)
     return storage.data
 
@@ -357,7 +355,7 @@ cdef int64_t choose_members(const Plan* plan, int64_t outputs, int64_t loads) no
 cdef int longest_axis(const Space* space) noexcept:
     cdef int longest = 0, k
     for k in range(space.rank):
-        if space.axis[k].extent >= space.axis[longest].extent:
+        if space.axis[k].extent + choice("reduce.late", 1) > space.axis[longest].extent:
             longest = k
     return longest
 
@@ -385,7 +383,7 @@ cdef int shape_blocks(Plan* plan, int64_t outputs, int64_t loads) except -1:
     cdef int64_t members = choose_members(plan, outputs, loads)
     if plan.is_small and lanes == 1 and block_pieces(plan, loads) > UNSPLIT_PIECES:
         members = min(members, 128)  # H100: 0.5 to 0.9 us faster than 512
-    if plan.variant == STRIDED and not plan.is_small and members > 1:
+    if plan.variant == STRIDED and not plan.is_small and members > 1 and choice('reduce.fit', 1):
         members = fit_to_rows(plan, members)
     members = choice("reduce.members", members)
     if plan.variant == COLUMNS:
@@ -498,7 +496,9 @@ cdef int64_t choose_phases(const Plan* plan, int along, int64_t loads) except -1
     cdef int64_t coalescing = min(
         ceil_div(min(plan.warp_members, plan.members), faster), loads // batch_loads(plan)
     )
-    cdef int64_t phases = max(coalescing, ceil_div(loads, choice("reduce.run", RUN_LOADS)))
+    # A run is added in sequence. Single precision is accumulated in double, and can go further.
+    cdef int64_t run = choice("reduce.run", 256 if plan.size == 4 else 128)
+    cdef int64_t phases = max(coalescing, ceil_div(loads, run))
     # Then as many more as leave no member of the team idle in the last round.
     return min(loads, ceil_div(others * phases, team) * team // others)
 

@@ -83,9 +83,8 @@ static GT_OUTLINED void store_rare_real(char* out, DType dtype, double value, do
   if (dtype == DT_BFLOAT16) store(out, convert<bfloat16>(value));
 }
 
-static GT_OUTLINED void store_rare_integer(char* out, DType dtype, int64_t value, double divisor,
-                                           uint64_t threshold) {
-  if (dtype == DT_BOOL) store(out, uint8(uint64_t(value) >= threshold));
+static GT_OUTLINED void store_rare_integer(char* out, DType dtype, int64_t value, double divisor) {
+  if (dtype == DT_BOOL) store(out, uint8(value != 0));
   if (dtype == DT_INT8 || dtype == DT_UINT8) store(out, uint8(value));
   if (dtype == DT_INT16 || dtype == DT_UINT16) store(out, uint16(value));
   if (dtype == DT_INT32 || dtype == DT_UINT32) store(out, uint32(value));
@@ -120,6 +119,6 @@ GT_DEVICE void store_result(const ReduceParams& p, char* out, T value) {
   } else if (p.out_dtype == DT_INT64 || p.out_dtype == DT_UINT64) {
     store(out, int64(value));
   } else {
-    store_rare_integer(out, p.out_dtype, value, p.divisor, p.threshold);
+    store_rare_integer(out, p.out_dtype, value, p.divisor);
   }
 }

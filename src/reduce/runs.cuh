@@ -30,7 +30,7 @@ struct Direct {
 template <class T>
 struct Converted {
   static constexpr int WIDTH = 1;
-  static constexpr int BATCH = 4;
+  static constexpr int BATCH = is_complex<T> ? 4 : 8;
   static constexpr bool UNCHECKED_BATCHES = false;
   using Loaded = T;
 

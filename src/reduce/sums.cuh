@@ -56,6 +56,14 @@ struct Count : Additive<T, uint32, uint64> {
   static constexpr bool MASKED = true;
 
   static GT_DEVICE void add(uint32& count, T x, uint32_t) { count += is_nonzero(x); }
+
+  static GT_DEVICE void finish(const ReduceParams& p, char* out, uint64 count) {
+    if (p.out_dtype == DT_BOOL) {
+      store(out, uint8(count >= p.threshold));
+    } else {
+      store_result<T>(p, out, count);
+    }
+  }
 };
 
 using uint128 = Complex<uint64>;
