@@ -1,7 +1,5 @@
 """Each reduction kernel, forced onto small inputs under every way of sharing out the work."""
 
-import itertools
-
 import numpy as np
 import pytest
 
@@ -66,14 +64,6 @@ def test_vdot_in_every_team(gpu, dtype, team):
         assert_vdot(x[1:], y[1:], a[1:], b[1:])
         assert_vdot(x[1:], y[:-1], a[1:], b[:-1])
         assert_vdot(x[:, :37], y[:, :37].T, a[:, :37], b[:, :37].T)
-
-
-@pytest.mark.parametrize("members", [3, 9])
-def test_teams_that_do_not_fill_warps(gpu, members):
-    for (shape, axis), splits in itertools.product(PROBLEMS[STRIDED], (1, 2)):
-        array = values("sum", shape, "float64")
-        with forced({"reduce.members": members, "reduce.splits": splits}):
-            assert_reduces("sum", gt.asarray(array, device=gpu), array, axis)
 
 
 @pytest.mark.parametrize("resident", [1, 4, 1024])

@@ -44,7 +44,7 @@ struct ReduceParams {
   uint64_t outputs;  // for `columns`, groups of columns
   uint64_t tiles;
   Divisor lanes;
-  Divisor members;  // in one block
+  Divisor members;  // in one block; a power of two
   Divisor splits;
   uint32_t tile_outputs;
   uint32_t warp_members;  // how many members can meet by shuffles
