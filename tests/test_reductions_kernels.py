@@ -131,3 +131,14 @@ def test_a_split_reduction_can_be_captured(gpu):
     with forced({"reduce.splits": 5}):
         for value in (1, 2, 3):
             assert total(gt.full(3000, value, device=gpu)).item() == 3000 * value
+
+
+@pytest.mark.parametrize("size", [16_384, 65_536])
+def test_krylov_vectors_are_shared_among_blocks(gpu, size):
+    """One block and several add in different orders, so the bits tell which was planned."""
+    tensor = gt.asarray(values("sum", (8, size), "float64"), device=gpu)
+    with forced({"reduce.splits": 1}):
+        alone = [row.sum().item() for row in tensor]
+    shared = [row.sum().item() for row in tensor]
+    assert shared != alone
+    np.testing.assert_allclose(shared, alone, atol=1e-9)

@@ -109,7 +109,6 @@ cdef int reduce(
     cdef Family family = choose_family(&p, kind, plan.count)
 
     plan.is_small = choice("reduce.small", plan.outputs * plan.count < SMALL_BYTES // plan.size)
-    p.is_small = choice("reduce.admit", plan.is_small)
     plan.variant = choose_variant(&plan, family, indexed)
     if plan.variant == BRIEF:
         plan_brief(&plan, &p)

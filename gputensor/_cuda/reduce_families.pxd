@@ -33,7 +33,6 @@ cdef extern from "reduce/params.h":
         Divisor splits
         uint32_t tile_outputs
         uint32_t warp_members
-        uint32_t is_small
         uint32_t length
         uint64_t longer
         uint64_t runs

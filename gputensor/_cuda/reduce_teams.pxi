@@ -72,8 +72,10 @@ cdef int64_t choose_members(const Plan* plan, int64_t outputs, int64_t loads) no
             members //= 2
         return members
 
-    # A wave of blocks that is far from full costs little only after several full ones.
-    if not 0.85 * plan.capacity <= members * outputs <= plan.capacity:
+    # A wave of blocks that is far from full costs little only after several full ones. But long
+    # runs have whole batches in flight, and then half a wave reaches 93% of memory speed (H100).
+    cdef double enough = 0.5 if plan.reduced.rank == 1 and plan.variant == STRIDED else 0.85
+    if not enough * plan.capacity <= members * outputs <= plan.capacity:
         while members * outputs < 6 * plan.capacity and members < most:
             if loads < 4 * members * batch:
                 break
@@ -139,7 +141,7 @@ cdef int64_t fullest_splits(const Plan* plan, int64_t most) noexcept:
     cdef int64_t warps = ceil_div(plan.threads, WARP_SIZE)
     cdef int64_t wave = plan.multiprocessors * max(1, plan.resident // (warps * WARP_SIZE))
     cdef int64_t best = 1, splits, waves
-    cdef double fill, best_fill = 0
+    cdef double fill, best_fill = -1
     for waves in range(1, 7):
         splits = max(1, min(most, waves * wave // plan.tiles))
         fill = <double>(splits * plan.tiles) / (ceil_div(splits * plan.tiles, wave) * wave)
@@ -161,8 +163,10 @@ cdef int64_t choose_splits(const Plan* plan, int64_t loads, int state_bytes) exc
     cdef int64_t room = max(1, PARTIAL_BYTES // (states * state_bytes))
     cdef int64_t pieces = block_pieces(plan, loads), splits = 1
     if pieces > UNSPLIT_PIECES:
-        # As many as give each thread a batch or, where bandwidth matters, several.
-        pieces = pieces * 256 // plan.threads if plan.is_small else pieces // 4
+        if plan.is_small:  # a batch for each thread, but few partial states for each member
+            pieces = min(pieces * 256 // plan.threads, max(plan.members, pieces // 2))
+        else:
+            pieces //= UNSPLIT_PIECES
         splits = fullest_splits(plan, max(1, min(room, pieces)))
     return min(room, choice("reduce.splits", splits))
 

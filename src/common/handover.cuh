@@ -1,4 +1,4 @@
-// Passing work on: from block to block within a grid, and from one grid to the next.
+// Handing results from the blocks of a grid to the last of them.
 #pragma once
 
 #include "common/kernel.cuh"
@@ -18,11 +18,4 @@ GT_DEVICE bool arrive(uint32_t* counter, uint32_t expected) {
   *counter = (earlier + 1) % expected;
 #endif
   return earlier == expected - 1;
-}
-
-// Lets the next kernel's blocks take their places now. They still wait for this grid to finish.
-GT_DEVICE void admit_next_kernel() {
-#ifdef __CUDACC__
-  asm volatile("// sm_90: griddepcontrol.launch_dependents;");
-#endif
 }

@@ -48,7 +48,6 @@ struct ReduceParams {
   Divisor splits;
   uint32_t tile_outputs;
   uint32_t warp_members;  // how many members can meet by shuffles
-  uint32_t is_small;      // launch latency is most of its time
 
   // A run has `length` steps, and one more if its phase is below `longer`.
   uint32_t length;

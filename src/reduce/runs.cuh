@@ -150,7 +150,6 @@ GT_DEVICE State add_run(const ReduceParams& p, State state, Offsets<3> at) {
 
 template <class Op, class Reader>
 GT_DEVICE void reduce_runs(const ReduceParams& p) {
-  if (p.is_small) admit_next_kernel();
   Seat seat = seat_of_thread(p);
   Share share = share_of_block(p);
   GT_NO_UNROLL
