@@ -25,7 +25,8 @@ def random_tile_choices(rng):
     """Tiles small enough that a small tensor has many, under each way of walking them."""
     options = {
         "bytes": [256, 1000, 4096, 32768],
-        "row_weight": [1, 4, 16],
+        "search": [False, True],
+        "row_weight": [1, 4, 64],
         "order_weight": [1, 16],
         "strip_words": [3, 8, 1024],
         "strip_alignment": [16, 32, 128],

@@ -12,7 +12,7 @@ from gputensor._cuda.planner cimport (
     space_size,
     write_axes,
 )
-from gputensor._cuda.tiles cimport FullTilePlan, TileLaunch, plan_tiles
+from gputensor._cuda.tiles cimport FullTilePlan, TileLaunch, plan_tiles, repays_tiles
 from gputensor._cuda.tuning cimport choice
 
 
@@ -30,7 +30,6 @@ cdef extern from "copy/strided.h":
 
 cdef enum:
     WIDEST_WORD = 16
-    LEAST_TILED_WORDS = 1 << 17
     LONG_ROW_WORDS = 16
 
 
@@ -67,7 +66,7 @@ cdef int widen(Space* space, int size) noexcept:
 
 
 cdef inline bint wants_tiles(const Space* space, int size, int64_t words) noexcept:
-    if words < LEAST_TILED_WORDS:
+    if not repays_tiles(space, words):
         return False
     return not (
         size == WIDEST_WORD and shares_rows(space, size) and space.axis[0].extent >= LONG_ROW_WORDS

@@ -2,13 +2,13 @@
 
 cimport cython
 from libc.stdint cimport int16_t, int32_t, int64_t, uint32_t, uint64_t
-from libc.string cimport memcpy
 
 from gputensor._core.dtypes cimport (
     DT_BOOL,
     DT_FLOAT16,
     DT_FLOAT32,
     DT_FLOAT64,
+    DT_INT8,
     DT_INT16,
     DT_INT32,
     DT_INT64,
@@ -31,7 +31,7 @@ from gputensor._cuda.planner cimport (
     space_size,
     write_axes,
 )
-from gputensor._cuda.tiles cimport FullTilePlan, TileLaunch, plan_tiles
+from gputensor._cuda.tiles cimport FullTilePlan, TileLaunch, plan_tiles, repays_tiles
 from gputensor._cuda.tuning cimport choice
 
 
@@ -46,10 +46,10 @@ cdef extern from "map/walk_params.h":
 
     cdef struct MapOperand:
         char* data
-        DType dtype
+        uint32_t dtype_bit
         int16_t itemsize
         int16_t repeats
-        uint64_t constant[2]
+        uint32_t constant[4]
 
     cdef struct MapCall:
         int32_t code
@@ -73,7 +73,6 @@ cdef enum:
     # Below this, one element for each thread still fits on the card at once.
     SMALL_ELEMENTS = 1 << 17
 
-    LEAST_TILED_ELEMENTS = 1 << 17
     LONG_ROW_VECTORS = 16
 
 
@@ -86,7 +85,7 @@ cdef class _Module:
     cdef Kernel vectors
     cdef Kernel tiles
     cdef int width  # of a vector, in elements
-    cdef _Module narrow  # for operands that all have one or two bytes, or None
+    cdef _Module narrow  # for operands that all have at most half the bytes, or None
 
     def __cinit__(self, str group, DType compute):
         name = f"map/{group}-{dtype_name(compute)}"
@@ -97,6 +96,8 @@ cdef class _Module:
         self.elements = Kernel(name, "map_elements") if self.width > 1 else self.vectors
         if compute == DT_INT32:
             self.narrow = _Module(group, DT_INT16)
+        elif compute == DT_INT16:
+            self.narrow = _Module(group, DT_INT8)
         elif compute == DT_FLOAT32:
             self.narrow = _Module(group, DT_FLOAT16)
 
@@ -158,25 +159,35 @@ cdef int map(
         views[k + 1] = inputs[k]
     plan_space(&space, views, count + 1)
     for k in range(count + 1):
-        params.call.operand[k].dtype = views[k].dtype
+        params.call.operand[k].dtype_bit = 1 << <int>views[k].dtype
         params.call.operand[k].itemsize = itemsize(views[k].dtype)
         widest = max(widest, itemsize(views[k].dtype))
         if views[k].storage == NULL:
-            memcpy(params.call.operand[k].constant, views[k].data, itemsize(views[k].dtype))
+            _set_constant(&params.call.operand[k], views[k].data)
             space.data[k] = NULL
 
     cdef int64_t size = space_size(&space)
     if space.rank <= COMPACT_RANK and size <= choice("map.small", SMALL_ELEMENTS):
         return _launch(device, module.small, 1, &params, &space)
-    cdef _Module packed = module.narrow if widest <= 2 and module.narrow is not None else module
+    cdef _Module packed = module
+    while packed.narrow is not None and widest * packed.narrow.width <= VECTOR_BYTES:
+        packed = packed.narrow
     cdef bint vectors = choice("map.vectors", True) and _fits_vectors(&space, &params, packed.width)
     cdef bint long_rows = vectors and space.axis[0].extent >= LONG_ROW_VECTORS * packed.width
-    if choice("map.tiles", size >= LEAST_TILED_ELEMENTS and not long_rows):
+    cdef int64_t items = size // packed.width if vectors else size
+    if choice("map.tiles", not long_rows and repays_tiles(&space, items)):
         if _launch_tiles(device, packed, &params.call, &space):
             return 0
     if vectors:
         return _launch_vectors(device, packed, module.small, &params, &space)
     return _launch(device, module.elements, MAP_ITEMS_PER_THREAD, &params, &space)
+
+
+cdef inline void _set_constant(MapOperand* operand, const char* value) noexcept:
+    cdef int size = operand.itemsize
+    cdef int byte
+    for byte in range(VECTOR_BYTES):
+        (<char*>operand.constant)[byte] = value[byte & (size - 1)]
 
 
 cdef bint _fits_vectors(const Space* space, const LargestMapParams* params, int width) noexcept:
@@ -231,7 +242,6 @@ cdef bint _launch_tiles(
     for k in range(space.operands):
         sizes[k] = call.operand[k].itemsize
         params.call.operand[k].data = <char*>space.data[k]
-        params.call.operand[k].repeats = space.data[k] == NULL
     if not plan_tiles(&params.tiles, &launch, device, space, sizes, module.width):
         return False
     module.tiles.launch(device, &params, launch.blocks, launch.threads, launch.shared_bytes)
@@ -245,7 +255,9 @@ cdef int _launch(
     params.count = space_size(space)
     for k in range(space.operands):
         params.call.operand[k].data = <char*>space.data[k]
-        params.call.operand[k].repeats = space.rank == 0 or space.axis[0].stride[k] == 0
+        params.call.operand[k].repeats = (
+            space.rank > 0 and space.data[k] != NULL and space.axis[0].stride[k] == 0
+        )
     write_axes(&params.axes, space)
     cdef int64_t blocks = ceil_div(params.count, items_per_thread * MAP_THREADS)
     return kernel.launch(

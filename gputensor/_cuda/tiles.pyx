@@ -1,5 +1,6 @@
 """Plans the walk through shared-memory tiles that src/tiles/plan.h describes."""
 
+from libc.math cimport INFINITY
 from libc.stdint cimport INT32_MAX, INT64_MAX, uint8_t
 from libc.stdlib cimport llabs
 from libc.string cimport memset
@@ -17,8 +18,8 @@ cdef enum:
 cdef enum:
     TILE_BYTES = 32768
     LEAST_TILE_BYTES = 4096
-    ROW_WEIGHT = 4
-    ORDER_WEIGHT = 16
+    LEAST_SEARCHED_BYTES = 16 << 20
+    ORDER_WEIGHT = 1 << 20
 
 
 cdef inline int64_t lowest_bit(int64_t bits) noexcept:
@@ -239,7 +240,7 @@ cdef int write_input(
     )
     staged.row_origin = write_places(&staged.output_rows, &output.across, rows, box)
     staged.column_origin = write_places(&staged.output_columns, &output.along, rows, box)
-    staged.consecutive = size < 4
+    staged.consecutive = count >= 4
     for i in range(output.along.count):
         k = output.along.at[i]
         staged.consecutive &= rows.place_stride[k] == neighbour_stride
@@ -287,19 +288,89 @@ cdef const AxisList* output_row_order(const Box* box) noexcept:
     return &box.order[1]
 
 
-cdef int64_t stage_inputs(FullTilePlan* plan, Rows* rows, const Box* box) noexcept:
-    """Find every operand's rows, and return the bytes of the buffers, or 0 if too much is asked."""
-    cdef int64_t staged_bytes = 0
+# One way of cutting the space into tiles.
+cdef struct Tiling:
+    Box box
+    Rows rows[MAX_OPERANDS]
+    int splits
+    int64_t buffer[MAX_OPERANDS + 1]  # where each input's starts, and where the last one ends
+
+
+cdef bint cut_tiles(Tiling* tiling, int64_t elements, int64_t input_weight) noexcept:
+    """False if the kernel cannot hold such a tile."""
+    cdef Box* box = &tiling.box
     cdef int operand
-    find_rows(&rows[0], box, 0, output_row_order(box))
+    grow_box(box, max(elements, 1), input_weight)
+    tiling.splits = even_out_splits(box)
+    find_rows(&tiling.rows[0], box, 0, output_row_order(box))
+    tiling.buffer[1] = 0
     for operand in range(1, box.space.operands):
-        find_rows(&rows[operand], box, operand, &box.order[0])
-        plan.input[operand - 1].buffer = staged_bytes
-        staged_bytes += place_rows(&rows[operand], box)
+        find_rows(&tiling.rows[operand], box, operand, &box.order[0])
+        tiling.buffer[operand + 1] = tiling.buffer[operand] + place_rows(&tiling.rows[operand], box)
     for operand in range(box.space.operands):
-        if rows[operand].count > 1 << ROW_RANK:
-            return 0
-    return staged_bytes if staged_bytes <= MAX_STAGED_BYTES else 0
+        # With every split among its rows, a position has one bit less to spare.
+        if tiling.rows[operand].count > 1 << ROW_RANK - (tiling.splits == MAX_SPLITS):
+            return False
+    return tiling.rows[0].along.count and tiling.buffer[box.space.operands] <= MAX_STAGED_BYTES
+
+
+cdef double relative_cost(const Tiling* tiling) except -1:
+    """Time over that of the bytes alone."""
+    cdef const Box* box = &tiling.box
+    cdef const Rows* rows
+    cdef double traffic = 0, overhead = choice("cost.tile", 5000), volume = 1, fill = 1
+    cdef int64_t shared_bytes = tiling.buffer[box.space.operands]
+    cdef int operand, k
+    for k in range(box.space.rank):
+        volume *= box.extent[k]
+        if box.split[k] >= 0:
+            fill *= box.space.axis[k].extent / <double>(tiles_along(box, k) * box.extent[k])
+    for operand in range(box.space.operands):
+        rows = &tiling.rows[operand]
+        shared_bytes += rows.count * sizeof(TileRow)
+        if times_read(box, operand) == 1:
+            traffic += volume * box.sizes[operand]
+        if rows.alignment >= SECTOR_BYTES:
+            overhead += rows.count * choice("cost.row", 10)
+        elif operand:
+            overhead += rows.count * choice("cost.read", 25)
+        else:
+            overhead += rows.count * choice("cost.write", 250)
+    cdef double crowding = 0.1 if shared_bytes > choice("cost.shared", 55000) else 0
+    return (overhead / traffic + 0.4) / fill + crowding
+
+
+cdef bint choose_tiling(Tiling* tiling, Device device) except -1:
+    cdef const Box* box = &tiling.box
+    cdef int64_t element_bytes = 0
+    cdef int operand, halvings
+    for operand in range(1, box.space.operands):
+        if times_read(box, operand) == 1:
+            element_bytes += box.sizes[operand]
+    element_bytes = max(element_bytes, box.sizes[0])
+    cdef int64_t total_bytes = space_size(box.space) * element_bytes
+
+    # A mid-sized tensor gets smaller tiles, so that every multiprocessor has some.
+    cdef int64_t tile_bytes = TILE_BYTES, weight = 4
+    while tile_bytes > max(total_bytes // (4 * device.multiprocessors), LEAST_TILE_BYTES):
+        tile_bytes //= 2
+
+    cdef int64_t trial_bytes, trial_weight
+    cdef double cost, least = INFINITY
+    if choice("tiles.search", total_bytes >= LEAST_SEARCHED_BYTES):
+        for trial_bytes in range(TILE_BYTES, 3 * TILE_BYTES // 2 + 1, TILE_BYTES // 4):
+            for trial_weight in [4, 10, 24, 64]:
+                if not cut_tiles(tiling, trial_bytes // element_bytes, trial_weight):
+                    continue
+                cost = relative_cost(tiling)
+                if cost < least:
+                    least, tile_bytes, weight = cost, trial_bytes, trial_weight
+    tile_bytes = choice("tiles.bytes", tile_bytes)
+    weight = choice("tiles.row_weight", weight)
+    for halvings in range(4):
+        if cut_tiles(tiling, (tile_bytes >> halvings) // element_bytes, weight):
+            return True
+    return False
 
 
 cdef int place_tables(FullTilePlan* plan, int inputs, int start, int count, int turns) noexcept:
@@ -325,40 +396,23 @@ cdef bint plan_tiles(
     const int* sizes,
     int word_elements,
 ) except -1:
-    cdef Box box
-    cdef Rows rows[MAX_OPERANDS]
-    cdef int64_t staged_bytes = 0, element_bytes = 0
-    cdef int operand, halvings
+    cdef Tiling tiling
+    cdef Box* box = &tiling.box
+    cdef int operand
     if space.rank == 0 or space.axis[0].stride[0] != sizes[0]:
         return False
     box.space = space
     box.sizes = sizes
-    order_axes(&box)
-    for operand in range(1, space.operands):
-        if times_read(&box, operand) == 1:
-            element_bytes += sizes[operand]
-    element_bytes = max(element_bytes, sizes[0])
-
-    # A mid-sized tensor gets smaller tiles, so that every multiprocessor has some.
-    cdef int64_t tile_bytes = TILE_BYTES
-    cdef int64_t share = space_size(space) * element_bytes // (4 * device.multiprocessors)
-    while tile_bytes > max(share, LEAST_TILE_BYTES):
-        tile_bytes //= 2
-    cdef int64_t elements = choice("tiles.bytes", tile_bytes) // element_bytes
-
-    for halvings in range(4):
-        grow_box(&box, max(elements >> halvings, 1), choice("tiles.row_weight", ROW_WEIGHT))
-        plan.walk.split_count = even_out_splits(&box)
-        staged_bytes = stage_inputs(plan, rows, &box)
-        if staged_bytes:
-            break
-    if staged_bytes == 0 or rows[0].along.count == 0 or not write_grid(&plan.walk, &box):
+    order_axes(box)
+    if not choose_tiling(&tiling, device) or not write_grid(&plan.walk, box):
         return False
-
-    write_output(&plan.walk, &rows[0], &box, word_elements)
+    plan.walk.split_count = tiling.splits
+    write_output(&plan.walk, &tiling.rows[0], box, word_elements)
     for operand in range(1, space.operands):
-        write_input(plan, rows, &box, operand, word_elements)
+        plan.input[operand - 1].buffer = tiling.buffer[operand]
+        write_input(plan, tiling.rows, box, operand, word_elements)
 
+    cdef int staged_bytes = tiling.buffer[space.operands]
     cdef int turns = choice("tiles.turns", 1)
     launch.blocks = ceil_div(plan.walk.tile_count, turns)
     launch.threads = choice("tiles.threads", 256)

@@ -4,12 +4,9 @@
 
 template <int Bytes>
 GT_DEVICE void copy_tiles(const TilePlan<1>& plan) {
-  walk_tiles<VECTOR_BYTES / Bytes>(
-      plan,
-      [](char* target, const auto& at) { store(target, at.in(0).template read_all<Bytes>(Bytes)); },
-      [](char* target, const auto& at) {
-        store(target, at.in(0).template read_first<Bytes>(Bytes));
-      });
+  walk_tiles<VECTOR_BYTES / Bytes>(plan, [](auto width, char* target, const auto& cursor) {
+    store_lanes(target, cursor.in(0).template read<Bytes, decltype(width)::SIZE>(Bytes));
+  });
 }
 
 GT_KERNEL(copy_tiles_1, TilePlan<1>, TILE_THREADS) { copy_tiles<1>(p); }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "common/axes.h"
-#include "common/dtype.h"
 #include "common/error_word.h"
 #include "tiles/plan.h"
 
@@ -12,11 +11,11 @@ constexpr int MAP_THREADS = 256;
 constexpr int MAP_ITEMS_PER_THREAD = 2;
 
 struct MapOperand {
-  char* data;  // null for a constant
-  DType dtype;
+  char* data;          // null for a constant
+  uint32_t dtype_bit;  // 1 << dtype
   int16_t itemsize;
-  int16_t repeats;  // one element stands for a whole vector
-  uint64_t constant[2];
+  int16_t repeats;       // one element stands for a whole vector
+  uint32_t constant[4];  // repeated to fill a vector
 };
 
 struct MapCall {

@@ -1,6 +1,7 @@
 // Reads a staged input in the output's order.
 #pragma once
 
+#include "common/lanes.cuh"
 #include "tiles/stage.cuh"
 
 // The places of several neighbouring columns, for output words of Count elements.
@@ -30,14 +31,15 @@ struct ColumnTable {
 };
 
 // Bytes that lie side by side in shared memory, from any place.
-template <class T>
-GT_DEVICE T load_unaligned(uint32_t place) {
-  constexpr int LANES = (sizeof(T) + 3) / 4;
+template <int Bytes>
+GT_DEVICE Lanes<Bytes> load_unaligned(uint32_t place) {
   const uint32_t* aligned = shared_table<uint32_t>(place & ~3u);
-  uint32_t lanes[LANES];
+  Lanes<Bytes> lanes;
   GT_UNROLL
-  for (int i = 0; i < LANES; ++i) lanes[i] = __funnelshift_r(aligned[i], aligned[i + 1], place * 8);
-  return reinterpret<T>(lanes);
+  for (int i = 0; i < lanes.COUNT; ++i) {
+    lanes.at[i] = __funnelshift_r(aligned[i], aligned[i + 1], place * 8);
+  }
+  return lanes;
 }
 
 template <int Count>
@@ -45,38 +47,14 @@ struct Places {
   uint32_t at[Count];
 };
 
-// Narrow elements are packed by hand: the compiler takes three times as many instructions.
-template <int Bytes, int Count>
-GT_DEVICE Word<Bytes * Count> gather(const Places<Count>& places) {
-  auto element = [&](int i) { return load<Word<Bytes>>(dynamic_shared() + places.at[i]); };
-  auto half_lane = [&](int i) -> uint32_t {
-    if constexpr (Bytes == 1) return element(2 * i).bits + element(2 * i + 1).bits * 256u;
-    if constexpr (Bytes == 2) return element(i).bits;
-    return 0;
-  };
-  if constexpr (Bytes < 4 && Bytes * Count >= 4) {
-    Word<Bytes * Count> word;
-    GT_UNROLL
-    for (int i = 0; i < Bytes * Count / 4; ++i) {
-      word.lanes.at[i] = __byte_perm(half_lane(2 * i), half_lane(2 * i + 1), 0x5410);
-    }
-    return word;
-  } else {
-    Word<Bytes> elements[Count];
-    GT_UNROLL
-    for (int i = 0; i < Count; ++i) elements[i] = element(i);
-    return reinterpret<Word<Bytes * Count>>(elements);
-  }
-}
-
+// Elements of `size` bytes each, packed into the start of the result.
 template <int Widest, int Count>
-GT_DEVICE Word<Widest * Count> gather_any(int size, const Places<Count>& places) {
-  if constexpr (Widest > 1) {
-    if (size < Widest) {
-      return reinterpret<Word<Widest * Count>>(gather_any<Widest / 2>(size, places));
-    }
-  }
-  return gather<Widest>(places);
+GT_DEVICE Lanes<Widest * Count> gather(int size, const Places<Count>& places) {
+  return visit_size<Widest>(size, [&](auto tag) {
+    constexpr int SIZE = decltype(tag)::SIZE;
+    auto element = [&](int i) { return load_lanes<SIZE>(dynamic_shared() + places.at[i]); };
+    return resized<Widest * Count>(pack<SIZE, Count>(element));
+  });
 }
 
 // Where some neighbouring output elements are in one input's buffer.
@@ -86,23 +64,17 @@ struct Staged {
   uint32_t base;    // the place of their row, moved on by whole periods
   uint32_t column;  // within the period
 
-  // Elements are `size` bytes each, packed into the start of the result.
-  template <int Widest>
-  GT_DEVICE Word<Widest> read_first(int size) const {
-    uint32_t place = base + load<uint16_t>(ColumnTable<Count>::entry(input, column));
-    return gather_any<Widest>(size, Places<1>{swizzled(input, place)});
-  }
-
-  template <int Widest>
-  GT_DEVICE Word<Widest * Count> read_all(int size) const {
-    if constexpr (Count == 1) {
-      return read_first<Widest>(size);
+  // The first element, or all of them.
+  template <int Widest, int Width>
+  GT_DEVICE Lanes<Widest * Width> read(int size) const {
+    if constexpr (Width == 1) {
+      uint32_t place = base + load<uint16_t>(ColumnTable<Count>::entry(input, column));
+      return gather<Widest>(size, Places<1>{swizzled(input, place)});
     } else {
-      if (size < 4 && input.consecutive) {
-        constexpr int BYTES = (Widest < 2 ? 1 : 2) * Count;
-        return reinterpret<Word<Widest * Count>>(load_unaligned<Word<BYTES>>(base + column * size));
+      if (Widest <= 4 && input.consecutive) {
+        return load_unaligned<Widest * Width>(base + column * size);
       }
-      return gather_any<Widest>(size, places());
+      return gather<Widest>(size, places());
     }
   }
 

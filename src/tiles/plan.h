@@ -15,7 +15,7 @@ constexpr int TILE_INPUTS = 3;
 constexpr int TILE_THREADS = 512;
 
 // A tile has at most 2^ROW_RANK rows in each operand.
-constexpr int ROW_RANK = 9;
+constexpr int ROW_RANK = 10;
 
 // Every axis of an output row but the slowest goes into a table, with at most this many entries.
 constexpr int MAX_PERIOD = 256;

@@ -70,7 +70,7 @@ GT_DEVICE void write_words(TileCursor<Inputs, Count> cursor, const TileCorner co
     bool is_whole = byte >= 0 && byte + word_bytes <= corner.end;
     if (is_whole && row_exists(walk.output, corner, cursor.row)) {
       cursor.seek_element(byte >> walk.element_shift);
-      write(start + byte, cursor);
+      write(SizeTag<Count>{}, start + byte, cursor);
     }
   }
 }
@@ -96,15 +96,15 @@ GT_DEVICE void write_edges(TileCursor<Inputs, Count> cursor, const TileCorner co
     char* target = walk.output.data + corner.offset + byte + cursor.row.offset;
     int32_t word_start = byte - low_bits(target, word_bytes);
     bool is_edge = uint32_t(word_start - lowest) < range;
-    if (is_edge && row_exists(walk.output, corner, cursor.row)) write(target, cursor);
+    if (is_edge && row_exists(walk.output, corner, cursor.row)) write(SizeTag<1>{}, target, cursor);
   }
 }
 
-// Calls write_word(target, cursor) for aligned words of Count output elements, and write_element
-// for each element left over. Block b takes tiles b, b + gridDim.x and so on, at most one a thread.
-template <int Count, int Inputs, class WriteWord, class WriteElement>
-GT_DEVICE void walk_tiles(const TilePlan<Inputs>& plan, WriteWord write_word,
-                          WriteElement write_element) {
+// Calls write(SizeTag<Count>, target, cursor) for aligned words of Count output elements, and
+// write(SizeTag<1>, ...) for each element left over.
+// Block b takes tiles b, b + gridDim.x and so on, and no more of them than it has threads.
+template <int Count, int Inputs, class Write>
+GT_DEVICE void walk_tiles(const TilePlan<Inputs>& plan, Write write) {
   const TileWalk& walk = plan.walk;
 
   // The last threads take this, since the first ones list rows.
@@ -126,7 +126,7 @@ GT_DEVICE void walk_tiles(const TilePlan<Inputs>& plan, WriteWord write_word,
     __syncthreads();
 
     TileCursor<Inputs, Count> cursor(plan, turn);
-    write_words(cursor, corner_of(plan, turn, 0), write_word);
-    if (Count > 1 && walk.ragged) write_edges(cursor, corner_of(plan, turn, 0), write_element);
+    write_words(cursor, corner_of(plan, turn, 0), write);
+    if (Count > 1 && walk.ragged) write_edges(cursor, corner_of(plan, turn, 0), write);
   }
 }
