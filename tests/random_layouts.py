@@ -28,10 +28,8 @@ def random_tile_choices(rng):
         "search": [False, True],
         "row_weight": [1, 4, 64],
         "order_weight": [1, 16],
-        "strip_words": [3, 8, 1024],
-        "strip_alignment": [16, 32, 128],
+        "strip_words": [3, 8, 32],
         "swizzle": [0, 3, 4, 6, 9],
-        "threads": [32, 96, 256],
         "turns": [1, 3],
     }
     choices = {f"tiles.{name}": int(rng.choice(values)) for name, values in options.items()}

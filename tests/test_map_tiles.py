@@ -117,7 +117,7 @@ def test_cuda_tiles_compute_on_nothing_outside_the_view(gpu):
     ],
 )
 def test_cuda_large_sums_take_one_launch_and_no_temporary(gpu, dtype, view, kernel):
-    values = random_array((1200, 1200), dtype)
+    values = random_array((1312, 1312), dtype)
     a = gt.asarray(values)
     before = emulator.launched()
     result = a + view(a)

@@ -71,8 +71,8 @@ def test_a_copy_keeps_every_bit(device):
         ((12, 4, 12), (2, 1, 0), "copy/strided:copy_compact_8"),
         ((2,) * 10, tuple(range(9, -1, -1)), "copy/strided:copy_full_8"),
         ((100, 100, 128), (1, 0, 2), "copy/strided:copy_compact_16"),
-        ((1001, 1003), (1, 0), "copy/tiled:copy_tiles_8"),
-        ((1001, 1003, 2), (1, 0, 2), "copy/tiled:copy_tiles_16"),
+        ((1301, 1303), (1, 0), "copy/tiled:copy_tiles_8"),
+        ((1301, 1303, 2), (1, 0, 2), "copy/tiled:copy_tiles_16"),
     ],
 )
 def test_cuda_permute_is_one_launch_of_the_kernel_that_suits_it(gpu, shape, axes, kernel):

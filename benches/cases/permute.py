@@ -38,7 +38,7 @@ def _case(group: str, shape: Sequence[int], dtype: str, axes: Any, label: str = 
 def _random_shape(rng: np.random.Generator, itemsize: int) -> list[int]:
     """Extents from 2 up, of very unequal sizes, for at least LEAST_BYTES."""
     elements = LEAST_BYTES // itemsize
-    rank = int(rng.integers(2, min(28, math.log2(elements) + 2), endpoint=True))
+    rank = int(rng.integers(2, min(28, elements.bit_length() + 1), endpoint=True))
     spare_bits = max(math.log2(elements) - rank, 0)
     shape = [int(2 ** (1 + share * spare_bits)) for share in rng.dirichlet(np.ones(rank))]
     while math.prod(shape) < elements:

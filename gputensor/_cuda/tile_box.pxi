@@ -3,6 +3,10 @@
 cdef enum:
     SECTOR_BYTES = 32  # the least that moves between the caches and memory
 
+    # A tile should use each element of a broadcast input this often, once its rows are this long.
+    WANTED_REUSE = 8
+    LONG_ROW_BYTES = 2048
+
 
 cdef struct AxisList:
     int count
@@ -65,20 +69,47 @@ cdef void order_axes(Box* box) noexcept:
         sort_by(&box.order[operand], keys)
 
 
+cdef bint is_broadcast(const Box* box, int operand) noexcept:
+    """Whether the operand repeats so often that its own traffic hardly counts."""
+    cdef int64_t times = 1
+    cdef int k
+    for k in range(box.space.rank):
+        if stride_of(box, operand, k) == 0:
+            times *= box.space.axis[k].extent
+    return times >= WANTED_REUSE
+
+
+cdef int axis_for_reuse(const Box* box, int operand) noexcept:
+    """The fastest axis that the operand repeats along, or -1 if the box repeats it enough."""
+    cdef int64_t times = 1
+    cdef int k, axis = -1
+    for k in range(box.space.rank - 1, -1, -1):
+        if stride_of(box, operand, k) == 0:
+            times *= box.extent[k]
+            if not is_whole(box, k):
+                axis = k
+    return axis if times < WANTED_REUSE else -1
+
+
 # How far one operand's row has grown.
 cdef struct Growth:
     int position  # in the operand's order, of the first axis that the box does not hold whole
     int64_t whole_bytes  # spanned by the axes before it
     int64_t weight  # the operand with the least bytes * weight grows next
     bint ended  # at a gap, so that further axes only add rows
+    bint broadcast
 
 
-cdef int64_t growth_score(const Box* box, int operand, Growth* growth) noexcept:
-    """The row's weighted length, or 0 if the operand has no axis left to grow along."""
+cdef int64_t growth_score(const Box* box, int operand, Growth* growth, int* axis) noexcept:
+    """The row's weighted length and the axis to grow along, or 0 if the operand has none left."""
     cdef int64_t stride, row_bytes
     cdef int k
+    if growth.broadcast and growth.position < box.space.rank:
+        axis[0] = axis_for_reuse(box, operand)
+        if axis[0] >= 0:
+            return 4 * LONG_ROW_BYTES - 1
     while growth.position < box.space.rank:
-        k = box.order[operand].at[growth.position]
+        axis[0] = k = box.order[operand].at[growth.position]
         stride = stride_of(box, operand, k)
         growth.ended |= not continues_row(operand, stride, growth.whole_bytes)
         row_bytes = growth.whole_bytes + (box.extent[k] - 1) * llabs(stride)
@@ -89,39 +120,30 @@ cdef int64_t growth_score(const Box* box, int operand, Growth* growth) noexcept:
     return 0
 
 
-cdef int64_t times_read(const Box* box, int operand) noexcept:
-    """How often broadcasting repeats each element, up to where it hardly costs a thing."""
-    cdef int64_t times = 1
-    cdef int k
-    for k in range(box.space.rank):
-        if stride_of(box, operand, k) == 0:
-            times = min(times * box.space.axis[k].extent, 64)
-    return times
-
-
 cdef void grow_box(Box* box, int64_t most_elements, int64_t input_weight) noexcept:
     """Keep doubling the shortest row of any operand. The output's weight is 4."""
     cdef Growth growth[MAX_OPERANDS]
     cdef int64_t score, least, others, room, full, extent, volume = 1
-    cdef int operand, neediest, k
+    cdef int operand, neediest, axis = 0, k = 0
     for k in range(box.space.rank):
         box.extent[k] = 1
     for operand in range(box.space.operands):
         growth[operand].position = 0
         growth[operand].whole_bytes = box.sizes[operand]
-        growth[operand].weight = input_weight * times_read(box, operand) if operand else 4
+        growth[operand].weight = input_weight if operand else 4
         growth[operand].ended = False
+        growth[operand].broadcast = is_broadcast(box, operand)
+        if growth[operand].broadcast:
+            growth[operand].weight *= WANTED_REUSE
     while True:
         neediest = -1
         least = 0
         for operand in range(box.space.operands):
-            score = growth_score(box, operand, &growth[operand])
+            score = growth_score(box, operand, &growth[operand], &axis)
             if score and (neediest < 0 or score < least):
-                neediest = operand
-                least = score
+                neediest, least, k = operand, score, axis
         if neediest < 0:
             return
-        k = box.order[neediest].at[growth[neediest].position]
         others = <uint32_t>volume // <uint32_t>box.extent[k]
         room = <uint32_t>most_elements // <uint32_t>others
         full = box.space.axis[k].extent
@@ -155,12 +177,13 @@ cdef int even_out_splits(Box* box) noexcept:
     return splits
 
 
-cdef bint write_grid(TileWalk* walk, const Box* box) except -1:
+cdef bint write_grid(TileWalk* walk, const Box* box, bint short_reads) except -1:
     """Order the tiles so that those in flight together continue each other's rows.
 
     Then a sector that two tiles share is still in the L2 cache when the second one comes.
+    The output's order is best, unless an input's rows are short too.
     """
-    cdef int64_t input_weight = choice("tiles.order_weight", ORDER_WEIGHT)
+    cdef int64_t input_weight = choice("tiles.order_weight", 16 if short_reads else 1 << 20)
     cdef int64_t reach[MAX_RANK]
     cdef int64_t bytes_covered, tiles = 1
     cdef AxisList axes

@@ -7,6 +7,7 @@ from gputensor._cuda.planner cimport Divisor, Space
 cdef extern from "tiles/plan.h":
     enum:
         TILE_INPUTS
+        TILE_THREADS
         ROW_RANK
         MAX_PERIOD
         MAX_SPLITS
@@ -29,6 +30,11 @@ cdef extern from "tiles/plan.h":
         Divisor step
         Divisor count
 
+    cdef struct TileStrips:
+        Divisor width
+        Divisor height
+        uint32_t step
+
     # Members declared as `char` are Axes, which only `write_axes` touches.
     cdef struct TileSide:
         char* data
@@ -37,12 +43,12 @@ cdef extern from "tiles/plan.h":
         uint32_t limit
         uint32_t spare_bits
         uint32_t row_table
+        TileStrips strips
         TileCut cut[MAX_SPLITS]
         char rows
 
     cdef struct TileInput:
         TileSide side
-        Divisor row_words
         uint32_t buffer
         uint32_t column_table
         uint32_t swizzle_shift
@@ -62,12 +68,8 @@ cdef extern from "tiles/plan.h":
         char grid
         TileSide output
         uint32_t element_shift
-        uint32_t ragged
-        Divisor period
-        Divisor strip_words
-        Divisor output_row_count
-        uint32_t word_slots
         uint32_t strip_alignment
+        Divisor period
 
     ctypedef struct FullTilePlan:
         TileWalk walk
@@ -76,7 +78,6 @@ cdef extern from "tiles/plan.h":
 
 cdef struct TileLaunch:
     int64_t blocks
-    int threads
     int shared_bytes
 
 
@@ -98,4 +99,4 @@ cdef inline bint repays_tiles(const Space* space, int64_t items) noexcept:
 
     Tiles add 2 us to a call on an H100, and an index costs about (rank + 3) picoseconds.
     """
-    return items * (space.rank + 3) >= 1 << 22
+    return items * (space.rank + 3) >= 1 << 23

@@ -20,7 +20,7 @@ struct ColumnTable {
   static GT_DEVICE void fill(const TileInput& input, uint32_t period) {
     uint32_t columns = period + Count - 1;
     GT_NO_UNROLL
-    for (uint32_t column = threadIdx.x; column < columns; column += blockDim.x) {
+    for (uint32_t column = threadIdx.x; column < columns; column += TILE_THREADS) {
       uint16_t place = input.column_origin + offsets_at(input.output_columns, column).of[0];
       GT_UNROLL
       for (uint32_t i = 0; i < PLACES; ++i) {
@@ -80,17 +80,21 @@ struct Staged {
 
   GT_DEVICE Places<Count> places() const {
     using Table = ColumnTable<Count>;
-    Places<Count> places;
+    uint32_t pairs[Count / 2];
     GT_UNROLL
     for (int first = 0; first < Count; first += Table::PLACES) {
-      auto pairs = load<Vector<uint32_t, Table::PLACES / 2>>(Table::entry(input, column + first));
+      auto entry = load_lanes<sizeof(typename Table::Entry)>(Table::entry(input, column + first));
       GT_UNROLL
-      for (int i = 0; i < Table::PLACES; i += 2) {
-        uint32_t pair = swizzled(input, pairs.at[i / 2] + base * 0x10001);
-        places.at[first + i] = pair & 0xffff;
-        places.at[first + i + 1] = pair >> 16;
-      }
+      for (int i = 0; i < entry.COUNT; ++i) pairs[first / 2 + i] = entry.at[i] + base * 0x10001;
     }
+    if (Count <= 4 || input.swizzle_mask) {
+      GT_UNROLL
+      for (uint32_t& pair : pairs) pair = swizzled(input, pair);
+    }
+    Places<Count> places;
+    GT_UNROLL
+    for (int i = 0; i < Count; ++i)
+      places.at[i] = i % 2 ? pairs[i / 2] >> 16 : pairs[i / 2] & 0xffff;
     return places;
   }
 };

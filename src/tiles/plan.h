@@ -12,7 +12,7 @@
 #include "common/axes.h"
 
 constexpr int TILE_INPUTS = 3;
-constexpr int TILE_THREADS = 512;
+constexpr int TILE_THREADS = 256;
 
 // A tile has at most 2^ROW_RANK rows in each operand.
 constexpr int ROW_RANK = 10;
@@ -60,6 +60,14 @@ struct TileSplit {
   Divisor count;  // tiles along this axis
 };
 
+// How a block's threads share rows. Neighbours take a strip of words from each of some rows, and
+// any threads that are left take the strips after it.
+struct TileStrips {
+  Divisor width;   // in words
+  Divisor height;  // in rows
+  uint32_t step;   // the words of one row that are taken at once
+};
+
 // How a tile lies in one operand's memory.
 struct TileSide {
   char* data;  // the lowest byte of the first tile's first row
@@ -68,14 +76,14 @@ struct TileSide {
   uint32_t limit;
   uint32_t spare_bits;
   uint32_t row_table;  // where in shared memory
+  TileStrips strips;
   TileCut cut[MAX_SPLITS];
   Axes<3, ROW_RANK> rows;  // offset, position and, for an input, place
 };
 
 struct TileInput {
   TileSide side;
-  Divisor row_words;  // the most 16-byte words that a row touches
-  uint32_t buffer;    // where in shared memory
+  uint32_t buffer;  // where in shared memory
   uint32_t column_table;
 
   // Three bits of a place, this far above the word's number, change the word's bank.
@@ -101,15 +109,9 @@ struct TileWalk {
   Axes<1 + TILE_INPUTS, GRID_RANK> grid;
 
   TileSide output;
-  uint32_t element_shift;  // log2 of an output element's size
-  uint32_t ragged;         // whether a row may start or end inside a word
-  Divisor period;
-
-  // Threads take a strip of neighbouring words from every row, then the next strip.
-  Divisor strip_words;
-  Divisor output_row_count;
-  uint32_t word_slots;
+  uint32_t element_shift;    // log2 of an output element's size
   uint32_t strip_alignment;  // in bytes, at least a word
+  Divisor period;            // the elements of an output row that its slowest axis steps over
 };
 
 template <int Inputs>

@@ -19,9 +19,21 @@ GT_DEVICE uint32_t swizzled(const TileInput& input, uint32_t places) {
   return places ^ (places >> input.swizzle_shift & input.swizzle_mask);
 }
 
-// A field that is past its limit borrows the spare bit above it.
-GT_DEVICE bool row_exists(const TileSide& side, const TileCorner& corner, const TileRow& row) {
-  return (~(uint32_t(corner.limit) - row.position) & side.spare_bits) == 0;
+// Calls visit(row, word) for each of this thread's rows, with its first word in that row.
+template <class Visit>
+GT_DEVICE void visit_rows(const TileSide& side, const TileCorner& corner, Visit visit) {
+  const TileStrips& strips = side.strips;
+  uint32_t height = strips.height.extent;
+  uint32_t piece = quotient(threadIdx.x, strips.width);
+  uint32_t strip = quotient(piece, strips.height);
+  uint32_t word = threadIdx.x + (strip - piece) * uint32_t(strips.width.extent);
+  if (word >= strips.step) return;
+  GT_NO_UNROLL
+  for (uint32_t r = piece - strip * height; r < side.row_count; r += height) {
+    TileRow row = load<TileRow>(shared_table<TileRow>(side.row_table) + r);
+    // A field of the position that is past its limit borrows the spare bit above it.
+    if ((~(uint32_t(corner.limit) - row.position) & side.spare_bits) == 0) visit(row, word);
+  }
 }
 
 // Operand 0 is the output.
@@ -64,7 +76,7 @@ GT_DEVICE void find_corners(const TilePlan<Inputs>& plan, uint32_t turn, uint32_
 
 GT_DEVICE void list_rows(const TileSide& side) {
   GT_NO_UNROLL
-  for (uint32_t r = threadIdx.x; r < side.row_count; r += blockDim.x) {
+  for (uint32_t r = threadIdx.x; r < side.row_count; r += TILE_THREADS) {
     auto row = offsets_at(side.rows, r);
     shared_table<TileRow>(side.row_table)[r] = {
         row.of[0], uint16_t(row.of[1]), {uint16_t(row.of[2])}};
@@ -79,19 +91,16 @@ GT_DEVICE uint32_t corner_place(const TileInput& input, const TileCorner& corner
 // Reads whole words, which is safe because no allocation or page ends inside one.
 GT_DEVICE void start_staging(const TileInput& input, const TileCorner corner) {
   const TileSide& side = input.side;
-  uint32_t words = input.row_words.extent;
   const char* first_row = side.data + corner.offset + corner.begin;
   uint32_t first_place = corner_place(input, corner) + corner.begin;
   int32_t bytes = corner.end - corner.begin;
-  GT_NO_UNROLL
-  for (uint32_t slot = threadIdx.x; slot < side.row_count * words; slot += blockDim.x) {
-    uint32_t r = quotient(slot, input.row_words);
-    TileRow row = load<TileRow>(shared_table<TileRow>(side.row_table) + r);
+  visit_rows(side, corner, [&](const TileRow& row, uint32_t word) {
     uint32_t place = first_place + row.place[0];
-    int32_t byte = (slot - r * words) * VECTOR_BYTES - place % VECTOR_BYTES;
-    if (byte < bytes && row_exists(side, corner, row)) {
+    GT_NO_UNROLL
+    for (int32_t byte = word * VECTOR_BYTES - place % VECTOR_BYTES; byte < bytes;
+         byte += side.strips.step * VECTOR_BYTES) {
       char* target = dynamic_shared() + swizzled(input, place + byte);
       start_async_copy(target, first_row + row.offset + byte);
     }
-  }
+  });
 }

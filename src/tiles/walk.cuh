@@ -21,11 +21,8 @@ struct TileCursor {
     }
   }
 
-  GT_DEVICE void seek_row(uint32_t r) {
-    row = load<TileRow>(shared_table<TileRow>(plan.walk.output.row_table) + r);
-  }
-
-  GT_DEVICE void seek_element(uint32_t element) {
+  GT_DEVICE void seek(uint32_t byte) {
+    uint32_t element = byte >> plan.walk.element_shift;
     periods = quotient(element, plan.walk.period);
     column = element - periods * uint32_t(plan.walk.period.extent);
   }
@@ -44,7 +41,7 @@ GT_DEVICE void list_output_places(const TilePlan<Inputs>& plan) {
   for (uint32_t i = 0; i < Inputs; ++i) {
     const TileInput& input = plan.input[i];
     GT_NO_UNROLL
-    for (uint32_t r = threadIdx.x; r < output.row_count; r += blockDim.x) {
+    for (uint32_t r = threadIdx.x; r < output.row_count; r += TILE_THREADS) {
       uint16_t place = input.row_origin + offsets_at(input.output_rows, r).of[0];
       shared_table<TileRow>(output.row_table)[r].place[i] = place;
     }
@@ -52,52 +49,41 @@ GT_DEVICE void list_output_places(const TilePlan<Inputs>& plan) {
   }
 }
 
-// The aligned words that lie wholly inside a row.
-template <int Inputs, int Count, class Write>
-GT_DEVICE void write_words(TileCursor<Inputs, Count> cursor, const TileCorner corner, Write write) {
-  const TileWalk& walk = cursor.plan.walk;
-  uint32_t word_bytes = Count << walk.element_shift;
-  uint32_t strip_words = walk.strip_words.extent;
-  GT_NO_UNROLL
-  for (uint32_t slot = threadIdx.x; slot < walk.word_slots; slot += blockDim.x) {
-    uint32_t piece = quotient(slot, walk.strip_words);
-    uint32_t strip = quotient(piece, walk.output_row_count);
-    uint32_t word = slot + (strip - piece) * strip_words;
-    cursor.seek_row(piece - strip * walk.output.row_count);
-    char* start = walk.output.data + corner.offset + cursor.row.offset;
-    int32_t skew = low_bits(start + word_bytes - 1, walk.strip_alignment);
-    int32_t byte = word * word_bytes + word_bytes - 1 - skew;
-    bool is_whole = byte >= 0 && byte + word_bytes <= corner.end;
-    if (is_whole && row_exists(walk.output, corner, cursor.row)) {
-      cursor.seek_element(byte >> walk.element_shift);
+template <int Count, int Inputs, class Write>
+GT_DEVICE void write_tile(const TilePlan<Inputs>& plan, uint32_t turn, Write write) {
+  const TileWalk& walk = plan.walk;
+  const TileCorner corner = corner_of(plan, turn, 0);
+  TileCursor<Inputs, Count> cursor(plan, turn);
+  int32_t word_bytes = Count << walk.element_shift;
+  int32_t row_bytes = corner.end;
+  uint32_t step = walk.output.strips.step;
+  visit_rows(walk.output, corner, [&](const TileRow& row, uint32_t word) {
+    cursor.row = row;
+    char* start = walk.output.data + corner.offset + row.offset;
+    int32_t head = -low_bits(start, word_bytes) & (word_bytes - 1);
+
+    // Strips begin at a sector, perhaps before the row does, so that each sector is one request.
+    int32_t skew = low_bits(start + head, walk.strip_alignment);
+    GT_NO_UNROLL
+    for (int32_t byte = head - skew + word * word_bytes; byte <= row_bytes - word_bytes;
+         byte += step * word_bytes) {
+      if (byte < 0) continue;
+      cursor.seek(byte);
       write(SizeTag<Count>{}, start + byte, cursor);
     }
-  }
-}
 
-// The elements before a row's first whole word and after its last. A thread keeps to one column.
-template <int Inputs, int Count, class Write>
-GT_DEVICE void write_edges(TileCursor<Inputs, Count> cursor, const TileCorner corner, Write write) {
-  const TileWalk& walk = cursor.plan.walk;
-  uint32_t word_bytes = Count << walk.element_shift;
-  uint32_t depth = threadIdx.x % Count << walk.element_shift;
-  if (depth >= corner.end) return;
-  bool is_tail = threadIdx.x / Count % 2;
-  uint32_t byte = is_tail ? corner.end - depth - (1 << walk.element_shift) : depth;
-  cursor.seek_element(byte >> walk.element_shift);
-
-  // A head's word starts before its row. A tail's starts inside the row and ends after it.
-  int32_t lowest = is_tail ? max(int32_t(corner.end - word_bytes + 1), 0) : -int32_t(word_bytes);
-  uint32_t range = is_tail ? corner.end : word_bytes;
-  uint32_t rows_at_once = blockDim.x / (2 * Count);
-  GT_NO_UNROLL
-  for (uint32_t r = threadIdx.x / (2 * Count); r < walk.output.row_count; r += rows_at_once) {
-    cursor.seek_row(r);
-    char* target = walk.output.data + corner.offset + byte + cursor.row.offset;
-    int32_t word_start = byte - low_bits(target, word_bytes);
-    bool is_edge = uint32_t(word_start - lowest) < range;
-    if (is_edge && row_exists(walk.output, corner, cursor.row)) write(SizeTag<1>{}, target, cursor);
-  }
+    // The elements before the first whole word and after the last.
+    if constexpr (Count > 1) {
+      int32_t middle = max(row_bytes - head, 0) & -word_bytes;
+      GT_NO_UNROLL
+      for (int32_t rest = word << walk.element_shift; rest < row_bytes - middle;
+           rest += step << walk.element_shift) {
+        int32_t byte = rest < head ? rest : rest + middle;
+        cursor.seek(byte);
+        write(SizeTag<1>{}, start + byte, cursor);
+      }
+    }
+  });
 }
 
 // Calls write(SizeTag<Count>, target, cursor) for aligned words of Count output elements, and
@@ -108,7 +94,7 @@ GT_DEVICE void walk_tiles(const TilePlan<Inputs>& plan, Write write) {
   const TileWalk& walk = plan.walk;
 
   // The last threads take this, since the first ones list rows.
-  uint32_t own_turn = blockDim.x - 1 - threadIdx.x;
+  uint32_t own_turn = TILE_THREADS - 1 - threadIdx.x;
   uint64_t own_tile = blockIdx.x + uint64_t(own_turn) * gridDim.x;
   if (own_tile < walk.tile_count) find_corners(plan, own_turn, own_tile);
   GT_NO_UNROLL
@@ -124,9 +110,6 @@ GT_DEVICE void walk_tiles(const TilePlan<Inputs>& plan, Write write) {
     if (turn == 0) list_output_places<Count>(plan);
     finish_async_copies();
     __syncthreads();
-
-    TileCursor<Inputs, Count> cursor(plan, turn);
-    write_words(cursor, corner_of(plan, turn, 0), write);
-    if (Count > 1 && walk.ragged) write_edges(cursor, corner_of(plan, turn, 0), write);
+    write_tile<Count>(plan, turn, write);
   }
 }
