@@ -5,6 +5,7 @@
 #pragma once
 
 #include "common/mma.cuh"
+#include "factor/batches.cuh"
 #include "factor/params.h"
 #include "factor/scalars.cuh"
 
@@ -27,27 +28,7 @@ GT_DEVICE double distance(Pole pole, Pole origin) {
   return difference * (difference + 2 * origin.rounded());
 }
 
-// Calls `use(i, fetch(i), true)` for i = first, first + STEP, ... below `end`.
-//
-// These loops are short, and each turn is one long chain of dependent instructions. So they go in
-// whole batches, fetched together. The last is filled up with turns for which `use` gets false.
-template <int STEP, int BATCH, class Fetch, class Use>
-GT_DEVICE void in_batches(int first, int end, bool has_one_turn, Fetch fetch, Use use) {
-  if (has_one_turn) {
-    if (first < end) use(first, fetch(first), true);
-    return;
-  }
-  GT_NO_UNROLL
-  for (int i = first; i < end; i += BATCH * STEP) {
-    decltype(fetch(i)) fetched[BATCH];
-    GT_UNROLL
-    for (int k = 0; k < BATCH; ++k) fetched[k] = fetch(i + k * STEP < end ? i + k * STEP : i);
-    GT_UNROLL
-    for (int k = 0; k < BATCH; ++k) use(i + k * STEP, fetched[k], i + k * STEP < end);
-  }
-}
-
-constexpr int POLE_BATCH = 4;
+constexpr int POLE_BATCH = 4;  // terms that a lane works on at once
 
 // The terms of the sum, and their derivatives, for the poles on either side of x.
 struct SecularSums {
@@ -57,7 +38,31 @@ struct SecularSums {
   double slope_above;
 };
 
-// `LANES` lanes work on each root, and every lane of the warp must come.
+// Positive bounds on a root. Halving the bit patterns between them, and not the interval, finds a
+// root of any magnitude in 64 steps.
+struct Bracket {
+  double lower;
+  double upper;
+
+  // For a rising function whose value at x is f.
+  GT_DEVICE void narrow(double x, double f) {
+    lower = f < 0 ? x : lower;
+    upper = f < 0 ? upper : x;
+  }
+
+  GT_DEVICE bool contains(double x) const { return (lower < x) & (x < upper); }
+
+  GT_DEVICE long long patterns() const {
+    return __double_as_longlong(upper) - __double_as_longlong(lower);
+  }
+
+  GT_DEVICE double middle() const {
+    return __longlong_as_double(__double_as_longlong(lower) + (patterns() >> 1));
+  }
+};
+
+// `LANES` lanes work on each root, and every lane of the warp must come. Conditions are joined with
+// & and not &&, since a branch costs a lone warp more than the work that it skips.
 template <Spectrum SPECTRUM, int LANES>
 class SecularEquation {
   static constexpr int MAX_ROUNDS = 160;     // enough for the bisections alone
@@ -89,8 +94,7 @@ class SecularEquation {
     double direction = 1;
     double gap = interval(k);
     double x = 0.5 * gap;
-    double lower = NEAREST_ROOT;
-    double upper = x;
+    Bracket bracket = {NEAREST_ROOT, x};
     double previous = 0;
     Pair<double> final_step = {0, 1};  // the function and its slope
     bool fixes_weight = false;
@@ -104,31 +108,23 @@ class SecularEquation {
         f = -f;
         sums = {-sums.above, -sums.below, sums.slope_above, sums.slope_below};
       }
-      lower = f < 0 ? x : lower;
-      upper = f < 0 ? upper : x;
-      long long lower_bits = __double_as_longlong(lower);
-      long long patterns = __double_as_longlong(upper) - lower_bits;
+      bracket.narrow(x, f);
 
       double slope = sums.slope_below + sums.slope_above;
       bool is_close = fabs(f) < FINAL_STEP * x * slope;
       bool is_noise = !(fabs(f) > TOLERANCE * (1 + sums.above - sums.below));  // or NaN
       if (solving & is_close) final_step = {f, slope};
-      solving &= !is_close & !is_noise & (patterns > 1);
+      solving &= !is_close & !is_noise & (bracket.patterns() > 1);
       if (!__any_sync(ALL_LANES, solving)) break;
 
       // Li's "middle way" crawls on multiplets. So on a stall swap to or from the model that gives
       // the nearer pole its true weight, as LAPACK does.
       fixes_weight ^= (f * previous > 0) & (fabs(f) > STALL_RATIO * fabs(previous));
       previous = f;
-      double own_slope = weights[origin] * weights[origin] * quick_reciprocal(x * x);
-      double moved =
-          or_zero(sums.slope_below - own_slope, fixes_weight & (own_slope < sums.slope_below));
-      double slope_near = fixes_weight ? own_slope : sums.slope_below;
-      double next = root_of_model(x, gap, f, slope_near, sums.slope_above + moved);
-
-      // Halving the range of bit patterns finds a root of any magnitude in 64 steps.
-      bool trusted = (lower < next) & (next < upper) & (round < TRUSTED_ROUNDS || round % 2);
-      if (solving) x = trusted ? next : __longlong_as_double(lower_bits + (patterns >> 1));
+      fix_weight_if(fixes_weight, sums, weights[origin], x);
+      double next = root_of_model(x, gap, f, sums.slope_below, sums.slope_above);
+      bool trusted = bracket.contains(next) & (round < TRUSTED_ROUNDS || round % 2);
+      if (solving) x = trusted ? next : bracket.middle();
     }
     x -= final_step.at[0] * quick_reciprocal(final_step.at[1]);
     return {direction * x, origin};
@@ -164,6 +160,14 @@ class SecularEquation {
     });
     return {mma_sum<LANES>(sums.below), mma_sum<LANES>(sums.above),
             mma_sum<LANES>(sums.slope_below), mma_sum<LANES>(sums.slope_above)};
+  }
+
+  // Leaves the nearer pole only its own part of the slope, and gives the rest to the farther one.
+  static GT_DEVICE void fix_weight_if(bool fixes, SecularSums& sums, double weight, double x) {
+    double own_slope = weight * weight * quick_reciprocal(x * x);
+    double others = sums.slope_below - own_slope;
+    sums.slope_above += or_zero(others, fixes & (others > 0));
+    sums.slope_below = fixes ? own_slope : sums.slope_below;
   }
 
   // Matches constant - near / y + far / (gap - y) to the function at x, and finds its zero.

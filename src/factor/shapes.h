@@ -23,11 +23,16 @@ struct TileShape {
   }
 };
 
-constexpr int SMALL_ROWS = 32;         // Up to here, one block runs every stage in shared memory.
-constexpr int MAX_SQUARE_ROWS = 1024;  // A complex panel of these fills a multiprocessor.
+// Up to here, one block runs every stage in shared memory.
+constexpr int SMALL_ROWS = 32;
+// A panel of this many rows takes half of a multiprocessor's registers, if it is complex...
+constexpr int MAX_SQUARE_ROWS = 1024;
+// ... or of this many, if it is real.
 constexpr int MAX_REAL_QR_ROWS = 2048;
 
-// The shape for `rows`, a power of two.
+// The shape for `rows`, a power of two. On an H100, each is within 6% of the fastest of the three
+// to five shapes tried for an SVD of its size. A step slows by 0.04 us for each warp in the block,
+// and by 0.45 us for each trip through L2.
 constexpr TileShape tile_shape(int rows, bool is_complex) {
   switch (rows) {
     case 32:
