@@ -5,5 +5,5 @@
 static_assert(CONQUER_THREADS == CONQUER_SLOTS * WARP_SIZE);
 
 GT_KERNEL(conquer, FactorParams, CONQUER_THREADS, 2) {
-  Conqueror<Spectrum::GT_SPECTRUM, CONQUER_SLOTS, WARP_SIZE>(job_in_global_memory(p)).run();
+  divide_and_conquer<Spectrum::GT_SPECTRUM, CONQUER_SLOTS, WARP_SIZE>(job_in_global_memory(p));
 }

@@ -16,7 +16,7 @@ template <Spectrum SPECTRUM>
 GT_DEVICE void conquer(const Job& job) {
   static_assert(Part::THREADS == SMALL_ROWS * QUAD_SIZE);
   __syncthreads();
-  Conqueror<SPECTRUM, SMALL_ROWS, QUAD_SIZE>(job).run();
+  divide_and_conquer<SPECTRUM, SMALL_ROWS, QUAD_SIZE>(job);
 }
 
 // A warp takes a whole panel of vectors.
