@@ -114,6 +114,8 @@ def test_tall_and_wide(method, dtype, shape):
         ("svd", (260, 170), "complex64"),
         ("eigh", (2, 131, 131), "complex128"),
         ("eigh", (258, 258), "float32"),
+        ("svd", (100, 90), "complex128"),
+        ("eigh", (65, 65), "float64"),
     ],
 )
 def test_handing_over_to_smaller_tiles(method, shape, dtype):

@@ -10,14 +10,12 @@ from gputensor._cuda.tuning cimport choice
 import functools
 
 cdef enum:
-    PATIENCE = 1 << 20  # polls, or about half a second
+    PATIENCE = 1 << 24  # polls, or several seconds: enough even under compute-sanitizer
     SCRATCH_BYTES = 256 << 20  # A batch that needs more goes in parts.
     ALIGNMENT = 128
     WARP_SIZE = 32
-    # A step gets about 0.5 us faster each time that the rows halve, and a new launch costs 7 us.
-    SMALLEST_HANDOVER_ROWS = 128
+    # A step gets 0.3 to 1.4 us faster on an H100 when the rows halve, and a launch costs 7 us.
     FEWEST_HANDOVER_COLUMNS = 32
-    MOST_REDUCTIONS = 3  # Each is a module for the driver to compile on a first call.
 
 # By Method.
 cdef tuple METHOD_NAMES = ("svd", "eigh", "qr")
@@ -131,22 +129,20 @@ cdef class Plan:
         return 0
 
     cdef int plan_reductions(self, int capacity) except -1:
-        """Each hands over to the next as soon as the rows that are left fit half its capacity."""
+        """The first hands over to a second as soon as the rows left fit half its capacity.
+
+        A third would gain 2 to 4%, but is one more module for the driver to compile on first use.
+        """
         cdef FactorParams* p = &self.params
-        cdef int64_t used = self.lay_out_workspace(0)
-        cdef Stage stage = self.add_reduction(capacity, 0)
-        cdef int smallest = choice("factor.smallest_handover", SMALLEST_HANDOVER_ROWS)
-        cdef int start
-        while self.method != QR and capacity > smallest and len(self.reductions) < MOST_REDUCTIONS:
-            capacity //= 2
-            start = round_up(p.rows - capacity, PANEL)
-            if start <= 0 or p.columns - start < FEWEST_HANDOVER_COLUMNS:
-                break
-            if stage.start == 0:
-                p.rest = take(&used, capacity * capacity * self.item_bytes)
-            stage.stop = start
-            stage = self.add_reduction(capacity, start)
-        p.workspace_stride = used
+        p.workspace_stride = self.lay_out_workspace(0)
+        cdef Stage first = self.add_reduction(capacity, 0)
+        cdef int half = capacity // 2
+        cdef int start = round_up(p.rows - half, PANEL) if p.rows > half else 0
+        cdef bint pays = p.columns - start >= FEWEST_HANDOVER_COLUMNS
+        if self.method != QR and half > SMALL_ROWS and start > 0 and pays:
+            p.rest = take(&p.workspace_stride, half * half * self.item_bytes)
+            first.stop = start
+            self.add_reduction(half, start)
         return 0
 
     cdef Stage add_reduction(self, int capacity, int start):

@@ -30,17 +30,6 @@ GT_DEVICE void mma_8x8x4(Complex<double> (&c)[2], Complex<double> a, Complex<dou
   c[1] = {re[1], im[1]};
 }
 
-// Two such products with the same B.
-template <class T>
-GT_DEVICE void mma_8x8x4_twice(T (&c)[2], T (&other_c)[2], T a, T other_a, T b) {
-  if constexpr (is_complex<T>) {
-    mma_8x8x4(c, a, b);
-    mma_8x8x4(other_c, other_a, b);
-  } else {
-    mma_16x8(c, other_c, a, other_a, b);
-  }
-}
-
 // The sum over each quad, or over the warp, with the same bits in every lane. Products with a
 // matrix of ones take less time than a chain of shuffles.
 template <int LANES>

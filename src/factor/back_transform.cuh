@@ -11,6 +11,37 @@
 #include "factor/job.cuh"
 #include "factor/scalars.cuh"
 
+// An 8 x 8 matrix of sums of conj(a) b, as two chains of instructions that can overlap.
+template <class T>
+struct InnerProducts {
+  double chains[2][2] = {};  // of even and of odd rows
+
+  GT_DEVICE void add(int parity, T a, T b) { mma_8x8x4(chains[parity], a, b); }
+
+  GT_DEVICE Pair<T> total() const {
+    return {chains[0][0] + chains[1][0], chains[0][1] + chains[1][1]};
+  }
+};
+
+// The four products of parts are kept apart, so that `a` serves as it was loaded, with no copies.
+template <>
+struct InnerProducts<complex128> {
+  double re_re[2] = {};
+  double im_re[2] = {};
+  double re_im[2] = {};
+  double im_im[2] = {};
+
+  GT_DEVICE void add(int, complex128 a, complex128 b) {
+    mma_16x8(re_re, im_re, a.re, a.im, b.re);
+    mma_16x8(re_im, im_im, a.re, a.im, b.im);
+  }
+
+  GT_DEVICE Pair<complex128> total() const {
+    auto entry = [&](int k) { return complex128{re_re[k] + im_im[k], re_im[k] - im_re[k]}; };
+    return {entry(0), entry(1)};
+  }
+};
+
 // `WARPS` warps share the rows, in tiles of 8.
 template <class T, int MAX_ROWS, int WARPS>
 class BackTransformer {
@@ -30,11 +61,19 @@ class BackTransformer {
   static_assert(sizeof(Shared) == SHARED_BYTES);
 
  private:
+  struct Reach {
+    int start;  // counted from the warp's first row
+    unsigned rows;
+
+    GT_DEVICE bool covers(int tile) const { return unsigned(tile * TILE_STEP - start) < rows; }
+  };
+
   const Job& job;
   const FactorParams& p = job.p;
   const FactorSide& side;
   Shared& shared;
   int first_vector;
+  int pitch = side.pitch;
   int lane = threadIdx.x % WARP_SIZE;
   int warp = threadIdx.x / WARP_SIZE % WARPS;
   int quad = lane / QUAD_SIZE;
@@ -65,7 +104,7 @@ class BackTransformer {
   // Calls `use(row, entry)` for each of this thread's entries.
   //
   // Unrolling this would double the time to compile the kernel, and only constant indices keep x
-  // in registers. So the groups take turns in the first place.
+  // in registers. So the tiles take turns in the first places.
   template <class Use>
   GT_DEVICE void visit_entries(Use use) {
     GT_NO_UNROLL
@@ -110,27 +149,32 @@ class BackTransformer {
   }
 
   GT_DEVICE const T* reflector(int index) const {
-    return job.at<T>(side.reflectors) + index * side.pitch + warp * PANEL;
+    return job.at<T>(side.reflectors) + index * pitch + warp * PANEL;
   }
 
-  GT_DEVICE bool exists(int index) const {
-    return side.first_reflector <= index && index < p.order;
-  }
-
-  // Whether the panel of reflectors from `first` on reaches a tile.
-  GT_DEVICE bool reaches(int first, int tile) const {
-    return first <= tile_start(tile) && tile_start(tile) < side.pitch;
+  // The rows that were saved of reflector `index` of the panel from `first` on. The rest are zero.
+  GT_DEVICE Reach reach_of(int first, int index) const {
+    bool exists = (side.first_reflector <= index) & (index < p.order);
+    return {first - warp * PANEL, exists ? unsigned(pitch - first) : 0};
   }
 
   GT_DEVICE bool reaches_group(int first, int group) const {
-    return first < (group + GROUP) * TILE_STEP && group * TILE_STEP < side.pitch;
+    return first < (group + GROUP) * TILE_STEP && group * TILE_STEP < pitch;
+  }
+
+  GT_DEVICE void prefetch(int first) const {
+    constexpr int SECTOR = 32 / sizeof(T);
+    const T* own = job.at<T>(side.reflectors) + (first + quad) * pitch;
+    int start = first + (warp * QUAD_SIZE + lane % QUAD_SIZE) * SECTOR;
+    GT_NO_UNROLL
+    for (int row = start; row < pitch; row += WARPS * QUAD_SIZE * SECTOR) prefetch_to_l1(own + row);
   }
 
   GT_DEVICE void find_products(int first) {
     const T* own = reflector(first + quad) + pair;
-    // Even and odd rows have their own sums, which halves the chains of dependent instructions.
-    T with_vectors[2][2] = {};
-    T with_reflectors[2][2] = {};
+    Reach reach = reach_of(first, first + quad);
+    InnerProducts<T> with_vectors;
+    InnerProducts<T> with_reflectors;
     GT_UNROLL
     for (int group = 0; group < TILES; group += GROUP) {
       if (!reaches_group(first, group)) continue;
@@ -138,27 +182,21 @@ class BackTransformer {
       GT_UNROLL
       for (int k = 0; k < GROUP; ++k) {
         auto* address = reinterpret_cast<const Pair<T>*>(own + (group + k) * TILE_STEP);
-        v[k] = reaches(first, group + k) && exists(first + quad) ? *address : Pair<T>{};
+        v[k] = reach.covers(group + k) ? *address : Pair<T>{};
       }
       GT_UNROLL
       for (int k = 0; k < GROUP; ++k) {
         GT_UNROLL
         for (int half = 0; half < 2; ++half) {
-          T entry = v[k].at[half];
-          mma_8x8x4_twice(with_vectors[half], with_reflectors[half], x[group + k][half], entry,
-                          conjugate(entry));
+          with_vectors.add(half, v[k].at[half], x[group + k][half]);
+          with_reflectors.add(half, v[k].at[half], v[k].at[half]);
         }
       }
     }
-    if (WARPS > 1 && first > 0) {  // A lone warp has its reflectors in shared memory.
-      GT_UNROLL
-      for (int tile = 0; tile < TILES; ++tile) {
-        if (!reaches(first - PANEL, tile)) continue;
-        prefetch_to_l1(own - PANEL * side.pitch + tile * TILE_STEP);
-      }
-    }
-    shared.parts[warp][lane] = both_halves(with_vectors);
-    shared.parts[warp][WARP_SIZE + lane] = both_halves(with_reflectors);
+    // A lone warp has its reflectors in shared memory.
+    if (WARPS > 1 && first > 0) prefetch(first - PANEL);
+    shared.parts[warp][lane] = with_vectors.total();
+    shared.parts[warp][WARP_SIZE + lane] = with_reflectors.total();
     sync_warps<WARPS>();
     for (int k = warp * WARP_SIZE + lane; k < 2 * SQUARE; k += WARPS * WARP_SIZE) {
       shared.totals[k] = tree_sum<WARPS>([&](int w) { return shared.parts[w][k / 2].at[k % 2]; });
@@ -166,21 +204,17 @@ class BackTransformer {
     sync_warps<WARPS>();
   }
 
-  static GT_DEVICE Pair<T> both_halves(const T (&sums)[2][2]) {
-    return {sums[0][0] + sums[1][0], sums[0][1] + sums[1][1]};
-  }
-
   // How much of reflectors `pair` and `pair + 1` the quad's vector gains.
   GT_DEVICE void substitute(T (&own_amounts)[2]) const {
-    const T* with_vector = shared.totals + quad * PANEL;
+    const T* with_vector = shared.totals + quad;
     const T* with_reflectors = shared.totals + SQUARE;
     T amounts[PANEL];
     GT_UNROLL
     for (int a = PANEL - 1; a >= 0; --a) {
-      amounts[a] = -with_vector[a];
+      amounts[a] = -with_vector[a * PANEL];
       GT_UNROLL
       for (int b = PANEL - 1; b > a; --b) {
-        amounts[a] = multiply_add(-with_reflectors[b * PANEL + a], amounts[b], amounts[a]);
+        amounts[a] = multiply_add(-with_reflectors[a * PANEL + b], amounts[b], amounts[a]);
       }
       if (a >= pair) own_amounts[a % 2] = amounts[a];
     }
@@ -196,7 +230,7 @@ class BackTransformer {
         const T* own = reflector(index) + quad;
         GT_UNROLL
         for (int tile = group; tile < group + GROUP; ++tile) {
-          T v = reaches(first, tile) && exists(index) ? own[tile * TILE_STEP] : T{};
+          T v = reach_of(first, index).covers(tile) ? own[tile * TILE_STEP] : T{};
           mma_8x8x4(x[tile], amounts[half], v);
         }
       }

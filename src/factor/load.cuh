@@ -136,8 +136,7 @@ GT_DEVICE void load_scaled_matrix(const Job& job, Tile& tile, typename Tile::Col
   }
 }
 
-// Leaves the rows and columns from `stop` on for the next launch. The region may be this launch's
-// input, which every block has read by the time that any has finished a step.
+// Leaves the rows and columns from `stop` on for the next launch.
 template <class Tile>
 GT_DEVICE void hand_over_rest(const Job& job, const Tile& tile) {
   const FactorParams& p = job.p;

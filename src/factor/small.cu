@@ -46,6 +46,7 @@ GT_DEVICE void factorise(const Job& job) {
   back_transform(job);
 }
 
-GT_KERNEL(small, FactorParams, Part::THREADS, 3) {
+// Shared memory has room for three real SVDs on a multiprocessor, or two complex ones.
+GT_KERNEL(small, FactorParams, Part::THREADS, is_complex<GT_TYPE> ? 2 : 3) {
   factorise<Method::GT_METHOD>(job_in_shared_memory(p));
 }
