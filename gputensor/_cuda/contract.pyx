@@ -1,8 +1,10 @@
 """Pairwise contraction on the GPU: picks the cheapest route, and remembers its plan.
 
 Each route, in routes/, estimates its time in microseconds and can then make a plan. The estimates
-were fitted to an H100. `tuning.forced({"contract.route": ROUTES.index(name)})` takes a route
-wherever it is possible.
+were fitted to 4,800 timings of 440 contractions on an H200, and are typically within 25%. They
+take the H100's memory rate, which is all that differs between the two.
+
+`tuning.forced({"contract.route": ROUTES.index(name)})` takes a route wherever it is possible.
 """
 
 cimport cython
@@ -64,6 +66,9 @@ cdef enum:
     MAX_PLANS = 4096
     MAX_KEY = 2 + 4 * MAX_RANK
 
+# Below this estimate a call takes as long as its launch, so no other route is worth planning.
+cdef double LAUNCH_BOUND = 4.7
+
 cdef dict plans = {}
 cdef dict forced_when_planned = {}
 cdef Plan latest = None
@@ -77,18 +82,19 @@ cdef Plan make_plan(Device device, const View* out, const View* a, const View* b
     cdef GemmChoice library
     cdef double[ROUTE_COUNT] costs
     cdef Plan plan
-    cdef int route, best = DOTS
+    cdef int other, route = DOTS
     describe(&problem, device, out, a, b)
     costs[DOTS] = choose_dots(&dots, &problem)
-    costs[TILES] = choose_tiles(&tiles, &problem)
-    costs[STREAM] = choose_stream(&stream, &problem)
-    costs[GEMM] = choose_gemm(&library, &problem)
-    for route in range(ROUTE_COUNT):
-        if costs[route] < costs[best]:
-            best = route
-    route = choice("contract.route", best)
-    if costs[route] == INFINITY:
-        route = best
+    cdef int wanted = choice("contract.route", -1)
+    if costs[DOTS] > LAUNCH_BOUND or wanted > DOTS:
+        costs[TILES] = choose_tiles(&tiles, &problem)
+        costs[STREAM] = choose_stream(&stream, &problem)
+        costs[GEMM] = choose_gemm(&library, &problem)
+        for other in range(ROUTE_COUNT):
+            if costs[other] < costs[route]:
+                route = other
+    if 0 <= wanted < ROUTE_COUNT and costs[wanted] < INFINITY:
+        route = wanted
 
     if route == DOTS:
         plan = plan_dots(&dots, &problem)

@@ -106,8 +106,6 @@ GT_DEVICE Sums<Rows, Columns> sum_terms(const TilesParams& p, const Tile& tile, 
 
   const auto& terms = group_at<2>(p.axes, p.terms_at);
   Sums<Rows, Columns> sums = {};
-  Offsets<2> mine = {};
-  if (terms.rank > 1) mine = offsets_at(terms, first + lane);
   GT_NO_UNROLL
   for (; first < stop; first += 4 * Steps) {
     Offsets<2> offsets[Steps];
@@ -118,6 +116,7 @@ GT_DEVICE Sums<Rows, Columns> sum_terms(const TilesParams& p, const Tile& tile, 
         offsets[step] = {{term * terms.axis[0].stride[0], term * terms.axis[0].stride[1]}};
       }
     } else {
+      Offsets<2> mine = offsets_at(terms, first + lane);
       GT_UNROLL
       for (int step = 0; step < Steps; ++step) offsets[step] = shuffle(mine, 4 * step + lane % 4);
     }
@@ -136,9 +135,6 @@ GT_DEVICE Sums<Rows, Columns> sum_terms(const TilesParams& p, const Tile& tile, 
         }
       }
     }
-    // The next offsets are worked out while the loads are in flight.
-    uint32_t next = first + 4 * Steps;
-    if (terms.rank > 1 && next < stop) mine = offsets_at(terms, next + lane);
     GT_UNROLL
     for (int step = 0; step < Steps; ++step) {
       if (step == 0 || first + 4 * step < stop) multiply(sums, a[step], b[step]);
@@ -243,5 +239,6 @@ GT_KERNEL(tiles_1, TilesParams, 512) { tiles<16, 16, 4 - 2 * (sizeof(T) == 16)>(
 
 GT_KERNEL(tiles_2, TilesParams, 256, 2) { tiles<32, 16 / PARTS, 4 / PARTS>(p); }
 
-// Blocks have at most 256 threads. The bound leaves registers for three blocks of 128.
-GT_KERNEL(tiles_3, TilesParams, 384, 1) { tiles<32, 32 / PARTS, 4 / PARTS>(p); }
+// Three blocks of 128 threads fit in up to 168 registers each. A spill cost float64 a third of its
+// speed.
+GT_KERNEL(tiles_3, TilesParams, 256) { tiles<32, 32 / PARTS, 4 / PARTS>(p); }

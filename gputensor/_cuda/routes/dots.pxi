@@ -72,7 +72,7 @@ cdef double dots_cost(const DotsChoice* c, const Problem* p, int in_flight) noex
     return 2.3 + 0.58 * (c.splits > 1) + blend(
         cycles / CYCLES_PER_MICROSECOND,
         waves * (1.8 + rounds * (0.31 + 0.2 * steps)),
-        1.0 * operand_bytes(p, A) * p.n / CACHE_RATE,
+        operand_bytes(p, A) * p.n / CACHE_RATE,
         1.1 * memory_time(p),
     )
 

@@ -3,6 +3,9 @@
 # A longer sum of halves would lose precision in cuBLAS's float32 accumulator.
 cdef int64_t MAX_HALF_TERMS = 1 << 20
 
+# A call of cuBLAS keeps the host busy for as long as three launches.
+cdef double GEMM_HOST_TIME = 10
+
 
 cdef struct GemmChoice:
     int copied  # a bit for each operand
@@ -196,7 +199,7 @@ cdef double choose_gemm(GemmChoice* best, const Problem* p) except -1:
         c.copied = copied
         cost = copies_cost(p, c.copied)
         if c.copied & required == required and cost < least and arrange_gemm(&c, p, sources):
-            cost += gemm_cost(&c.product, p)
+            cost = max(cost + gemm_cost(&c.product, p), GEMM_HOST_TIME + 3.5 * (copied > 0))
             if cost < least:
                 least = cost
                 best[0] = c

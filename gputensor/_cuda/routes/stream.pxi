@@ -20,8 +20,7 @@ cdef extern from "contract/params.h":
         char axes[STREAM_AXES_BYTES]
 
 cdef enum:
-    STREAM_MAX_SIDE = 64
-    STREAM_MAX_SMALL = 1024
+    STREAM_MAX_SIDE = 32  # at 64, boxes have so few rows that the tiles are up to 4x faster
     STREAM_RESIDENT_BLOCKS = 3  # on one multiprocessor
 
 
@@ -137,12 +136,9 @@ cdef double stream_cost(const StreamChoice* c, const Problem* p) noexcept:
 
 
 cdef double choose_stream(StreamChoice* c, const Problem* p) except -1:
-    cdef int64_t side = max(p.k, p.n)
     cdef const SpaceAxis* axis
     cdef int i
-    if p.dtype < DT_FLOAT32 or p.batches > 1:
-        return INFINITY
-    if side > STREAM_MAX_SIDE or p.k * p.n > STREAM_MAX_SMALL:
+    if p.dtype < DT_FLOAT32 or p.batches > 1 or max(p.k, p.n) > STREAM_MAX_SIDE:
         return INFINITY
     grow_box(c, p, box_room(p))
     if c.boxes > INT32_MAX // 2:

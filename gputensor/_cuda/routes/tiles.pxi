@@ -21,6 +21,7 @@ cdef struct TileShape:
     int64_t count  # of tiles in the result
     double store_lines
     double step_cycles  # for four terms
+    double memory  # the microseconds that device memory takes
 
 
 cdef struct TilesChoice:
@@ -55,7 +56,8 @@ cdef double loading_cycles(
 ) noexcept:
     """What the caches spend on four terms of one side of a tile."""
     cdef double waste = sector_waste(run_bytes(p.itemsize, operand, free, side, &p.terms, depth))
-    return side // 8 * (0.17 * fragment_lines(p, operand, free, &p.terms) + 0.79 * p.itemsize * waste)
+    cdef double lines = fragment_lines(p, operand, free, &p.terms)
+    return side // 8 * (0.19 * lines + 0.88 * p.itemsize * waste)
 
 
 cdef TileShape tile_shape(int number, const Problem* p) noexcept:
@@ -75,10 +77,13 @@ cdef TileShape tile_shape(int number, const Problem* p) noexcept:
     shape.count = ceil_div(p.m, shape.rows) * ceil_div(p.n, shape.columns) * p.batches
     shape.store_lines = fragment_lines(p, OUT, &p.rows, &p.columns)
     shape.step_cycles = blend(
-        1.3 * shape.rows * shape.columns / WARP_SIZE * parts * parts,
+        1.45 * shape.rows * shape.columns / WARP_SIZE * parts * parts,
         loading_cycles(p, A, &p.rows, shape.rows, shape.depth)
         + loading_cycles(p, B, &p.columns, shape.columns, shape.depth),
     )
+    shape.memory = 1.4 * memory_time(p)
+    if run_bytes(p.itemsize, OUT, &p.rows, shape.rows, &p.columns, shape.columns) < LINE_BYTES:
+        shape.memory += 0.4 * transfer_time(operand_bytes(p, OUT))
     return shape
 
 
@@ -94,16 +99,18 @@ cdef double tiles_cost(
     cdef int parts = 2 if is_complex(p.dtype) else 1
     cdef double indexing = rounds * indexing_steps(&p.terms)
 
-    cdef double storing = sums * (0.81 * shape.store_lines / (1 << share_bits) + 3.8 * parts * (share_bits > 0))
-    cdef double cycles = steps * shape.step_cycles + storing + 4.1 * indexing
-    cycles += 0.83 + 13 * (p.rows.rank + p.columns.rank)
+    cdef double storing = 0.81 * shape.store_lines / (1 << share_bits)
+    if share_bits:
+        storing += 3.8 * parts
+    cdef double cycles = steps * shape.step_cycles + sums * storing
+    cycles += 4.1 * indexing + 13 * (p.rows.rank + p.columns.rank)
     cdef double alone = 1.3 + 0.12 * rounds + 0.084 * indexing + 0.0029 * sums * parts
     alone += 6.9 * steps * sums * parts * parts / CYCLES_PER_MICROSECOND
     cdef double finishing = 0 if splits == 1 else 0.81 + 0.024 * splits * sums / (1 << share_bits)
     return 2.8 + finishing + blend(
         warps * cycles / CYCLES_PER_MICROSECOND,
         max(1.0, warps / shape.resident_warps) * alone,
-        1.4 * memory_time(p),
+        shape.memory,
     )
 
 
@@ -125,6 +132,8 @@ cdef bint goes_down_the_rows(const Problem* p) noexcept:
 
 cdef double choose_tiles(TilesChoice* c, const Problem* given) except -1:
     if given.dtype < DT_FLOAT32:
+        return INFINITY
+    if not given.has_fast_doubles and real_dtype(given.dtype) != DT_FLOAT64:
         return INFINITY
     if max(given.m * given.n * given.batches, given.k) > INT32_MAX // 2:
         return INFINITY
@@ -163,7 +172,7 @@ cdef double choose_tiles(TilesChoice* c, const Problem* given) except -1:
             # Sharing does not pay once one round of loads covers a warp's terms.
             if forced_bits < 0 and shape.depth << share_bits >= p.k:
                 break
-    return best if p.has_fast_doubles or real_dtype(p.dtype) == DT_FLOAT64 else INFINITY
+    return best
 
 
 cdef Plan plan_tiles(const TilesChoice* c, const Problem* given):
