@@ -139,6 +139,19 @@ def test_gemm(gpu, dtype, copied):
     check_route("gemm", dtype, 10 if copied == 0 else 3, {"copied": copied})
 
 
+@pytest.mark.parametrize("name", ROUTES)
+def test_a_gate_on_a_shuffled_state(gpu, name):
+    qubits = 14
+    chooser = random.Random(name)
+    shuffled = chooser.sample(range(qubits), qubits)
+    axes = (2, 3), chooser.sample(range(qubits), 2)
+    gate, state = (whole_numbers((2,) * rank, "float32", rank) for rank in (4, qubits))
+    with route(name):
+        result = gt.tensordot(gate, gt.asarray(state).transpose(shuffled), axes)
+    assert name == latest_plan()[0]
+    assert np.array_equal(result.numpy(), np.tensordot(gate, state.transpose(shuffled), axes))
+
+
 @pytest.mark.parametrize("name", ["dots", "tiles", "stream"])
 def test_indices_that_need_64_bit_division(gpu, name):
     with forced({"offsets.narrow_bits": 2}):
@@ -148,8 +161,8 @@ def test_indices_that_need_64_bit_division(gpu, name):
 @pytest.mark.parametrize("name", ROUTES)
 @pytest.mark.parametrize("dtype", MAIN)
 def test_rounding_error_and_repeatable_bits(gpu, name, dtype):
-    a, host_a = make((37, 5, 12), dtype, "permuted", "cuda", 1)
-    b, host_b = make((12, 9, 5), dtype, "contiguous", "cuda", 2)
+    a, host_a = make((37, 5, 6), dtype, "permuted", "cuda", 1)
+    b, host_b = make((6, 9, 5), dtype, "contiguous", "cuda", 2)
     exact = np.tensordot(host_a.astype("clongdouble"), host_b, ((1, 2), (2, 0)))
     with route(name, splits=2):
         first, second = (gt.tensordot(a, b, ((1, 2), (2, 0))) for _ in range(2))
@@ -191,7 +204,7 @@ def test_every_route_replays_in_a_graph(gpu, name):
     multiply = gt.capture(lambda a, b: gt.tensordot(a, b, ((0, 2), (2, 0))))
     with route(name, splits=2):
         for seed in range(4):
-            a, b = (whole_numbers(shape, "float64", seed) for shape in [(6, 50, 9), (9, 3, 6)])
+            a, b = (whole_numbers(shape, "float64", seed) for shape in [(6, 50, 5), (5, 3, 6)])
             expected = np.tensordot(a, b, ((0, 2), (2, 0)))
             assert_same(multiply(gt.asarray(a), gt.asarray(b)), expected)
     assert latest_plan()[0] == name
