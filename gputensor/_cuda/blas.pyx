@@ -44,6 +44,7 @@ cdef int check(str call, cycublas.cublasStatus_t status) except -1:
 
 
 @cython.final
+@cython.internal
 cdef class Handle:
     """A device's cuBLAS handle, which lasts as long as the process."""
 

@@ -15,6 +15,7 @@ cdef struct GemmChoice:
 
 @cython.final
 @cython.no_gc
+@cython.internal
 cdef class GemmPlan(Plan):
     cdef GemmChoice chosen
     cdef View sources[3]  # the axes of each copied operand, in the order of its copy

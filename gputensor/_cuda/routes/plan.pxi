@@ -35,6 +35,7 @@ cdef dict kernels = {}
 cdef dict arrival_counters = {}
 
 
+@cython.internal
 cdef class Plan:
     cdef vector[int64_t] key
     cdef int route
@@ -47,6 +48,7 @@ cdef class Plan:
 
 @cython.final
 @cython.no_gc
+@cython.internal
 cdef class KernelPlan(Plan):
     """One launch of one of our kernels."""
 
