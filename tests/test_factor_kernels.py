@@ -241,7 +241,13 @@ def test_a_time_out_in_a_slice_is_not_taken_for_bad_input():
 
 @pytest.mark.parametrize(
     ("method", "shape"),
-    [("svd", (1025, 2)), ("svd", (2, 1025)), ("qr", (2, 2049, 2)), ("qr", (2, 1 << 17))],
+    [
+        ("svd", (1025, 2)),
+        ("svd", (2, 1025)),
+        ("qr", (2, 2049, 2)),
+        ("qr", (2, 1 << 17)),
+        ("qr", (8200, 520)),
+    ],
 )
 def test_sizes_out_of_reach_are_declined(method, shape):
     assert factorise(method, np.ones(shape)) is None

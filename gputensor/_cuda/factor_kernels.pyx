@@ -105,6 +105,10 @@ cdef bint launch_qr(
     if not is_within(a, INT_MAX, MAX_QR_COLUMNS):
         return False
     cdef int most_rows = MAX_SQUARE_ROWS if is_complex(a.dtype) else MAX_REAL_QR_ROWS
+    # A round of slices this wide leaves over a quarter of the rows. With four of them we are level
+    # with cuSOLVER (complex 4096 x 512: 5.3 ms against 5.7), and our time grows faster with more.
+    if 4 * a.shape[2] > most_rows and a.shape[1] > 4 * most_rows:
+        return False
     most_rows = choice("factor.slice_rows", most_rows)
     cdef Plan whole = new_plan(
         device, QR, is_complex(a.dtype), a.shape[0], a.shape[1], a.shape[2], status
