@@ -40,7 +40,8 @@ def segment_sum(out: Array, source: Array, counts: Array, axis: int) -> None:
     out[...] = 0
     if filled.size:
         wide = source.astype(wide_dtype(source.dtype), copy=False)
-        out[*[slice(None)] * axis, filled] = np.add.reduceat(wide, starts, axis, wide.dtype)
+        sums = np.add.reduceat(wide, starts, axis, wide.dtype)
+        out.swapaxes(0, axis)[filled] = sums.swapaxes(0, axis)
 
 
 @np.errstate(all="ignore")

@@ -2,10 +2,11 @@
 
 from libc.stdint cimport uint64_t
 
-from gputensor._core.backend cimport Reduction
-from gputensor._core.dtypes cimport DType
+from gputensor._core.backend cimport Reduction, Selection, Storage
+from gputensor._core.dtypes cimport DType, itemsize
 from gputensor._core.layout cimport View
 from gputensor._cuda cimport contract as contractions, map as maps, reduce as reductions
+from gputensor._cuda cimport index, repeat as repeats, scan as scans, sort as sorts, sums
 from gputensor._cuda.device cimport Device
 
 
@@ -16,6 +17,13 @@ cdef inline int _uses(
     device.uses(first)
     device.uses(second)
     return device.uses(third)
+
+
+cdef int _uses_selection(Device device, const Selection* selection, const View* other) except -1:
+    cdef int k
+    for k in range(selection.count):
+        device.uses(selection.indices[k])
+    return _uses(device, &selection.base, other)
 
 
 cdef class CudaBackend(Device):
@@ -50,6 +58,46 @@ cdef class CudaBackend(Device):
     cdef int contract(self, const View* out, const View* a, const View* b) except -1:
         _uses(self, out, a, b)
         return contractions.contract(self, out, a, b)
+
+    cdef int gather(self, str operation, const View* out, const Selection* selection) except -1:
+        _uses_selection(self, selection, out)
+        return index.gather(self, operation, out, selection)
+
+    cdef int scatter(
+        self, str operation, const Selection* selection, const View* values, bint accumulate
+    ) except -1:
+        _uses_selection(self, selection, values)
+        if accumulate:
+            return sums.accumulate(self, operation, selection, values)
+        return index.assign(self, operation, selection, values)
+
+    cdef Storage repeat(
+        self, str operation, View* out, const View* source, const View* counts, int axis
+    ):
+        _uses(self, source, counts)
+        cdef Storage storage = repeats.repeat(self, operation, out, source, counts, axis)
+        _uses(self, out)
+        return storage
+
+    cdef int segment_sum(
+        self, str operation, const View* out, const View* source, const View* counts, int axis
+    ) except -1:
+        _uses(self, out, source, counts)
+        return sums.segment_sum(self, operation, out, source, counts, axis)
+
+    cdef int scan(self, Reduction kind, const View* out, const View* source, int axis) except -1:
+        _uses(self, out, source)
+        return scans.scan(self, kind, out, source, axis)
+
+    cdef int sort(self, const View* values, const View* order, const View* source) except -1:
+        _uses(self, values, order, source)
+        return sorts.sort_bits(self, values, order, source, 8 * itemsize(source.dtype))
+
+    cdef int search(
+        self, const View* out, const View* haystack, const View* needles, bint right
+    ) except -1:
+        _uses(self, out, haystack, needles)
+        return sorts.search(self, out, haystack, needles, right)
 
     cdef object factoriser(self):
         if self._factoriser is None:

@@ -1,0 +1,43 @@
+from libc.stdint cimport int32_t, int64_t, uint32_t
+
+from gputensor._core.backend cimport Selection, Storage
+from gputensor._core.layout cimport View
+from gputensor._cuda.device cimport Device
+from gputensor._cuda.planner cimport Space, SpaceAxis
+
+
+# For each position of a selection, in C order, its row lies at `origin + key * unit`.
+cdef struct Keys:
+    View view  # int64; a negative key is to be skipped
+    const int32_t* rejected  # on the device: whether any index was out of bounds
+    char* origin
+    int64_t unit
+    int64_t limit  # all keys are below it
+
+
+cdef int gather(Device device, str operation, const View* out, const Selection* selection) except -1
+cdef int assign(
+    Device device, str operation, const Selection* selection, const View* values
+) except -1
+
+# Fills in `keys` for a selection whose shape begins that of `shaped`, and returns their memory.
+cdef Storage locate(
+    Device device,
+    str operation,
+    Keys* keys,
+    const Selection* selection,
+    const View* shaped,
+    bint keep_only_last,
+)
+
+# out = source[keys along `axis`], and zeros where a key is negative.
+cdef int gather_along(
+    Device device, const View* out, const View* source, const View* keys, int axis
+) except -1
+
+# Joins elements into words where the first `moving` operands are contiguous and the others stand
+# still. Returns a word's size, which also divides `alignment`.
+cdef int widen(Space* space, int size, int moving, int64_t alignment) noexcept
+
+# Adds an axis to a space that is sorted by operand 0, as if it had this stride there.
+cdef int insert_axis(Space* space, SpaceAxis axis, int64_t stride) except -1

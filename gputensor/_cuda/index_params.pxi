@@ -1,0 +1,54 @@
+cdef extern from "index/selection.h":
+    enum:
+        INDEX_THREADS
+        INDEX_ITEMS
+        MULTI_INDEX_ITEMS
+        MAX_LOOKUPS
+
+    ctypedef enum IndexKind:
+        INDEX_INT32
+        INDEX_INT64
+        INDEX_UINT64
+        INDEX_KEYS
+
+    cdef struct Lookup:
+        const char* data
+        int64_t extent
+        int64_t stride
+        IndexKind kind
+        uint32_t fault
+
+    cdef struct Lookups:
+        ErrorWord* errors
+        Lookup at[3]
+
+    ctypedef struct MultiGather:
+        char* out
+        const char* source
+        uint64_t count
+        Lookups lookups
+        char axes  # only `write_axes` touches it
+
+    cdef struct Claims:
+        int64_t* keys
+        uint64_t count
+        unsigned long long* table
+        uint64_t slots
+        int32_t hash_shift
+
+    cdef struct Locate:
+        Claims claims
+        int32_t* rejected
+        int64_t first_key
+        Lookups lookups
+        char axes
+
+    cdef struct Scatter:
+        char* target
+        const char* values
+        const char* keys
+        const int32_t* rejected
+        int64_t unit
+        uint64_t count
+        uint64_t constant[2]
+        char axes

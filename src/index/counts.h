@@ -1,0 +1,40 @@
+// Parameters of the kernels that turn counts into runs. A mask is a vector of counts of 0 and 1.
+#pragma once
+
+#include "common/axes.h"
+#include "common/dtype.h"
+#include "common/error_word.h"
+
+constexpr int COUNT_THREADS = 256;
+constexpr int COUNTS_PER_THREAD = 8;
+constexpr int COUNT_TILE = COUNT_THREADS * COUNTS_PER_THREAD;
+constexpr int LARGEST_PIECE = 8192;  // words that one block writes
+
+struct Counts {
+  const char* data;  // contiguous, and aligned to 16 bytes
+  int64_t length;
+  DType dtype;  // bool, int32 or int64
+  int64_t tiles;
+  int64_t* tile_ends;  // running totals; not needed for a single tile
+  int64_t total;       // what they must sum to, or -1
+  ErrorSink errors;    // for a bad count; the next fault is for a wrong total
+};
+
+struct RunEnds {
+  Counts counts;
+  int64_t* ends;
+};
+
+// The dense output is cut into pieces at each multiple of `piece_words` and wherever a tile's runs
+// begin, so that neither huge counts nor long stretches of zeros leave one block with much to do.
+struct Repeat {
+  Counts counts;
+  char* out;
+  const char* source;  // null for the positions, which are -1 after an error
+  int64_t row_stride;
+  int64_t word_stride;
+  Divisor row_words;
+  int32_t word_bytes;
+  int32_t piece_words;
+  int64_t even_pieces;  // those that begin at a multiple
+};

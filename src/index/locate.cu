@@ -1,0 +1,55 @@
+// Turns indices into keys, and makes the keys of writes that a later one replaces negative.
+
+#include "index/lookup.cuh"
+
+constexpr uint64_t GOLDEN_RATIO = 0x9e3779b97f4a7c15;
+
+// Whatever order the threads come in, every position but the last with its key loses exactly once.
+GT_DEVICE void claim(const Claims& claims, uint64_t position) {
+  volatile int64_t* keys = claims.keys;
+  int64_t key = keys[position];
+  if (key < 0) return;
+  unsigned long long mine = position + 1;
+  uint64_t slot = claims.hash_shift ? key * GOLDEN_RATIO >> claims.hash_shift : key;
+  unsigned long long holder;
+  for (;; slot = (slot + 1) & (claims.slots - 1)) {
+    holder = *static_cast<volatile unsigned long long*>(&claims.table[slot]);
+    if (!claims.hash_shift) break;
+    if (!holder) holder = atomicCAS(&claims.table[slot], 0, mine);
+    if (!holder) return;
+    if ((keys[holder - 1] & INT64_MAX) == key) break;
+  }
+  if (holder < mine) holder = atomicMax(&claims.table[slot], mine);
+  if (holder) keys[(holder < mine ? holder : mine) - 1] = key | INT64_MIN;
+}
+
+// Going backwards lets most losers find out without an atomic.
+GT_DEVICE void claim_all(const Claims& claims) {
+  for_each_batch<1>(claims.count, [&](uint64_t item) { claim(claims, claims.count - 1 - item); });
+}
+
+GT_KERNEL(locate, Locate, INDEX_THREADS) {
+  const Claims& claims = p.claims;
+  bool rejected = false;
+  for_each_batch<INDEX_ITEMS>(claims.count, [&](uint64_t first) {
+    auto places = look_up<INDEX_ITEMS>(p.lookups, p.axes, first, claims.count);
+    GT_UNROLL
+    for (int i = 0; i < INDEX_ITEMS; ++i) {
+      uint64_t item = first + i * INDEX_THREADS;
+      if (item >= claims.count) break;
+      claims.keys[item] = places.valid[i] ? p.first_key + places.offset[i] : -1;
+      rejected |= !places.valid[i];
+    }
+  });
+  if (claims.table) for_each_batch<1>(claims.slots, [&](uint64_t slot) { claims.table[slot] = 0; });
+  if (gridDim.x == 1) {
+    rejected = __syncthreads_or(rejected);
+    if (threadIdx.x == 0) *p.rejected = rejected;
+    if (claims.table) claim_all(claims);
+  } else if (rejected) {
+    *p.rejected = true;
+  }
+}
+
+// Follows a `locate` of more than one block.
+GT_KERNEL(claim_keys, Claims, INDEX_THREADS) { claim_all(p); }

@@ -1,0 +1,147 @@
+// Repeats rows by their counts. A block notes which row of its tile each row of its piece comes
+// from, and then copies the piece with all its threads side by side.
+
+#include "common/offsets.cuh"
+#include "index/counts.cuh"
+
+constexpr int WORDS_IN_FLIGHT = 4;
+constexpr int LONG_RUN = 16;  // the whole warp notes down a longer one
+
+struct Piece {
+  int64_t tile;
+  int64_t first_word;  // in the output
+  int64_t first_row;
+  uint32_t skipped;  // words of the first row that come before the piece
+  int32_t words;
+  int32_t rows;
+};
+
+GT_DEVICE Piece own_piece(const Repeat& p) {
+  const Counts& counts = p.counts;
+  int64_t row_words = p.row_words.extent;
+  Piece piece = {};
+  int64_t stop;
+  if (blockIdx.x < p.even_pieces) {
+    piece.first_word = int64_t(blockIdx.x) * p.piece_words;
+    piece.first_row = piece.first_word >> 31 ? piece.first_word / row_words
+                                             : quotient(piece.first_word, p.row_words);
+    piece.skipped = piece.first_word - piece.first_row * row_words;
+    piece.tile = count_up_to(counts.tile_ends, counts.tiles - 1, piece.first_row);
+    stop = piece.first_word + p.piece_words;
+  } else {
+    piece.tile = blockIdx.x - p.even_pieces + 1;
+    piece.first_row = tile_start(counts, piece.tile);
+    piece.first_word = piece.first_row * row_words;
+    stop = (piece.first_word + p.piece_words - 1) & -int64_t(p.piece_words);
+  }
+  int64_t tile_stop = (counts.tiles == 1 ? counts.total : counts.tile_ends[piece.tile]) * row_words;
+  piece.words = (stop < tile_stop ? stop : tile_stop) - piece.first_word;
+  piece.rows = piece.words ? quotient(piece.skipped + piece.words - 1, p.row_words) + 1 : 0;
+  return piece;
+}
+
+// Returns whether the counts are sound.
+template <class Count>
+GT_DEVICE bool note_sources(const Counts& counts, const Piece& piece, uint16_t* sources) {
+  auto tile = scan_tile<Count>(counts, piece.tile);
+  if (!tile.sound) return false;
+  int source = threadIdx.x * COUNTS_PER_THREAD;
+  int64_t at = tile.start - piece.first_row;
+  if constexpr (is_same<Count, boolean>) {
+    uint32_t row = at;
+    GT_UNROLL
+    for (int i = 0; i < COUNTS_PER_THREAD; ++i) {
+      if (tile.batch.at[i] && row < uint32_t(piece.rows)) sources[row] = source + i;
+      row += tile.batch.at[i];
+    }
+  } else {
+    auto clamp = [&](int64_t row) {
+      return row < 0 ? 0 : row < piece.rows ? int(row) : piece.rows;
+    };
+    int end = clamp(at);
+    GT_UNROLL
+    for (int i = 0; i < COUNTS_PER_THREAD; ++i) {
+      int begin = end;
+      at += tile.batch.at[i];
+      end = clamp(at);
+      bool is_long = end - begin > LONG_RUN;
+      GT_NO_UNROLL
+      for (int row = is_long ? end : begin; row < end; ++row) sources[row] = source + i;
+      GT_NO_UNROLL
+      for (unsigned lanes = __ballot_sync(ALL_LANES, is_long); lanes; lanes &= lanes - 1) {
+        int owner = __ffs(lanes) - 1;
+        int stop = __shfl_sync(ALL_LANES, end, owner);
+        GT_NO_UNROLL
+        for (int row = __shfl_sync(ALL_LANES, begin, owner) + lane_id(); row < stop;
+             row += WARP_SIZE) {
+          sources[row] = source + (owner - lane_id()) * COUNTS_PER_THREAD + i;
+        }
+      }
+    }
+  }
+  return true;
+}
+
+template <int Bytes>
+GT_DEVICE void copy_piece(const Repeat& p, const Piece& piece, const uint16_t* sources) {
+  const char* tile = p.source + piece.tile * COUNT_TILE * p.row_stride;
+  char* out = p.out + piece.first_word * Bytes;
+  GT_NO_UNROLL
+  for (int first = threadIdx.x; first < piece.words; first += COUNT_THREADS * WORDS_IN_FLIGHT) {
+    Word<Bytes> words[WORDS_IN_FLIGHT];
+    GT_UNROLL
+    for (int i = 0; i < WORDS_IN_FLIGHT; ++i) {
+      int item = first + i * COUNT_THREADS;
+      uint32_t word = piece.skipped + (item < piece.words ? item : first);
+      uint32_t row = quotient(word, p.row_words);
+      word -= row * uint32_t(p.row_words.extent);
+      words[i] = load<Word<Bytes>>(tile + sources[row] * p.row_stride + word * p.word_stride);
+    }
+    GT_UNROLL
+    for (int i = 0; i < WORDS_IN_FLIGHT; ++i) {
+      int item = first + i * COUNT_THREADS;
+      if (item < piece.words) store(out + item * Bytes, words[i]);
+    }
+  }
+}
+
+GT_DEVICE void write_positions(const Repeat& p, const Piece& piece, const uint16_t* sources) {
+  int64_t* out = reinterpret_cast<int64_t*>(p.out) + piece.first_word;
+  for (int row = threadIdx.x; row < piece.rows; row += COUNT_THREADS) {
+    out[row] = piece.tile * COUNT_TILE + sources[row];
+  }
+}
+
+GT_DEVICE void blank_output(const Repeat& p) {
+  int64_t bytes = p.counts.total * p.row_words.extent * p.word_bytes;
+  GT_NO_UNROLL
+  for (int64_t at = int64_t(blockIdx.x) * COUNT_THREADS + threadIdx.x; at < bytes;
+       at += int64_t(gridDim.x) * COUNT_THREADS) {
+    p.out[at] = p.source ? 0 : -1;
+  }
+}
+
+GT_KERNEL(repeat, Repeat, COUNT_THREADS, 6) {
+  __shared__ uint16_t sources[LARGEST_PIECE];
+  const Counts& counts = p.counts;
+  bool sound = counts.tiles == 1 || counts.tile_ends[counts.tiles - 1] == counts.total;
+  Piece piece = {};
+  if (sound) {
+    piece = own_piece(p);
+    if (piece.words == 0) return;
+    visit_counts(counts,
+                 [&](auto zero) { sound = note_sources<decltype(zero)>(counts, piece, sources); });
+  }
+  if (!sound) return blank_output(p);
+  __syncthreads();
+  if (!p.source) return write_positions(p, piece, sources);
+  // clang-format off
+  switch (p.word_bytes) {
+    case 1: return copy_piece<1>(p, piece, sources);
+    case 2: return copy_piece<2>(p, piece, sources);
+    case 4: return copy_piece<4>(p, piece, sources);
+    case 8: return copy_piece<8>(p, piece, sources);
+    default: return copy_piece<16>(p, piece, sources);
+  }
+  // clang-format on
+}

@@ -1,0 +1,33 @@
+// Writes through keys, a word at a time. No two keys that count name different values for a word.
+
+#include "index/lookup.cuh"
+
+template <int Bytes>
+GT_DEVICE void scatter(const Scatter& p) {
+  bool rejected = p.rejected && *p.rejected;
+  for_each_batch<MULTI_INDEX_ITEMS>(p.count, [&](uint64_t first) {
+    int64_t keys[MULTI_INDEX_ITEMS];
+    char* rows[MULTI_INDEX_ITEMS];
+    Word<Bytes> words[MULTI_INDEX_ITEMS];
+    GT_UNROLL
+    for (int i = 0; i < MULTI_INDEX_ITEMS; ++i) {
+      keys[i] = -1;
+      if (first + i * INDEX_THREADS >= p.count) continue;
+      auto offsets = offsets_at(p.axes, first + i * INDEX_THREADS);
+      rows[i] = p.target + offsets.of[0];
+      keys[i] = load<int64_t>(p.keys + offsets.of[2]);
+      words[i] = p.values ? load<Word<Bytes>>(p.values + offsets.of[1])
+                          : reinterpret<Word<Bytes>>(p.constant);
+    }
+    GT_UNROLL
+    for (int i = 0; i < MULTI_INDEX_ITEMS; ++i) {
+      if (keys[i] >= 0 && !rejected) store(rows[i] + keys[i] * p.unit, words[i]);
+    }
+  });
+}
+
+GT_KERNEL(scatter_1, Scatter, INDEX_THREADS) { scatter<1>(p); }
+GT_KERNEL(scatter_2, Scatter, INDEX_THREADS) { scatter<2>(p); }
+GT_KERNEL(scatter_4, Scatter, INDEX_THREADS) { scatter<4>(p); }
+GT_KERNEL(scatter_8, Scatter, INDEX_THREADS) { scatter<8>(p); }
+GT_KERNEL(scatter_16, Scatter, INDEX_THREADS) { scatter<16>(p); }
