@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import gputensor as gt
 from gputensor._cuda.tuning import forced
+from gputensor._ops.sequences import segment_sum
 from tests.grid import DTYPES, INTEGERS, LAYOUTS, assert_same, make, pairwise, random_array
 
 WRITABLE = [layout for layout in LAYOUTS if layout != "broadcast"]
@@ -219,7 +220,7 @@ def test_offsets_beyond_32_bits(gpu):
 
 
 @pytest.mark.parametrize(
-    ("size", "density", "layout"), pairwise([1, 2047, 2049, 9000], [0, 0.002, 0.5, 1], WRITABLE)
+    ("size", "density", "layout"), pairwise([1, 8191, 8193, 20_000], [0, 0.002, 0.5, 1], WRITABLE)
 )
 def test_masks(device, size, density, layout):
     def draw(shape, dtype, seed):
@@ -229,9 +230,15 @@ def test_masks(device, size, density, layout):
     tensor, array = make((size,), "float32", layout, device)
     assert_same(tensor[mask], array[host_mask])
     assert_same(gt.nonzero(mask)[0], np.nonzero(host_mask)[0])
+    assert_same(segment_sum("index", tensor[mask], mask, 0), np.where(host_mask, array, 0))
     tensor[mask] = tensor[mask] * 2
     tensor[~mask] = -1
     assert_same(tensor, np.where(host_mask, array * 2, -1))
+
+
+def test_every_nonzero_byte_of_a_mask_is_true(device):
+    raw = np.arange(300).astype("uint8")
+    assert_same(gt.flatnonzero(gt.asarray(raw.view(bool))), np.flatnonzero(raw))
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

@@ -70,9 +70,11 @@ def scatter(
 
 
 def _add_rounding_once(base: Array, key: tuple[Array, ...], values: Array) -> None:
-    extents = base.shape[: len(key)]
-    touched, slots = np.unique(np.ravel_multi_index(key, extents, "wrap"), return_inverse=True)
-    key = np.unravel_index(touched, extents)
-    sums = base[key].astype(wide_dtype(base.dtype))
-    np.add.at(sums, slots, values.astype(sums.dtype))
-    base[key] = sums
+    touched: Any = ...
+    if base.size > values.size:  # then widen only the rows that change
+        extents = base.shape[: len(key)]
+        rows, slots = np.unique(np.ravel_multi_index(key, extents, "wrap"), return_inverse=True)
+        touched, key = np.unravel_index(rows, extents), (slots,)
+    sums = base[touched].astype(wide_dtype(base.dtype))
+    np.add.at(sums, key, values.astype(sums.dtype))
+    base[touched] = sums

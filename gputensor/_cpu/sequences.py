@@ -36,7 +36,7 @@ def repeat(out: Array, source: Array | None, counts: Array, axis: int) -> None:
 @np.errstate(all="ignore")
 def segment_sum(out: Array, source: Array, counts: Array, axis: int) -> None:
     filled = np.flatnonzero(counts)
-    starts = (np.cumsum(counts) - counts)[filled]
+    starts = np.cumsum(counts[filled]) - counts[filled]
     out[...] = 0
     if filled.size:
         wide = source.astype(wide_dtype(source.dtype), copy=False)
@@ -55,8 +55,8 @@ def sort(values: Array | None, order: Array | None, source: Array) -> None:
         order[...] = np.argsort(source, stable=True)
     if values is not None:
         values[...] = source
-        # Equal integers cannot be told apart, and the unstable sort is the faster.
-        values.sort(stable=source.dtype.kind == "f")
+        # The unstable sort is far faster, and only zeros of both signs would show it.
+        values.sort(stable=source.dtype.kind == "f" and np.signbit(source[source == 0]).any())
 
 
 def search(out: Array, haystack: Array, needles: Array, right: bool) -> None:

@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
-from gputensor._core.dtypes cimport DT_INT64, DType, itemsize
+from gputensor._core.dtypes cimport DT_BOOL, DT_INT32, DT_INT64, DType, itemsize
 from gputensor._core.layout cimport copy_view, size_of
 from gputensor._cuda.errors cimport ErrorSink, define_fault, open_sink
 from gputensor._cuda.index cimport gather_along, widen
@@ -14,13 +14,15 @@ from gputensor._cuda.tuning cimport choice
 cdef extern from "index/counts.h":
     enum:
         COUNT_THREADS
-        COUNT_TILE
+        COUNTS_PER_THREAD
+        FLAGS_PER_THREAD
         LARGEST_PIECE
 
     cdef struct Counts:
         const char* data
         int64_t length
         DType dtype
+        int32_t tile_length
         int64_t tiles
         int64_t* tile_ends
         int64_t total
@@ -43,7 +45,6 @@ cdef extern from "index/counts.h":
 
 
 cdef enum:
-    WARP_SIZE = 32
     COUNT_ALIGNMENT = 16
     LONGEST_ROW_WORDS = 1 << 30
     SMALLEST_PIECE = 1024
@@ -69,20 +70,25 @@ cdef uint32_t _fault(str operation) except 0:
 
 
 cdef Storage _describe(
-    Device device, str operation, Counts* counts, const View* view, int64_t total
+    Device device, str operation, Counts* counts, const View* view, DType dtype, int64_t total
 ):
     """Returns the memory of a copy, if the kernels cannot read the counts where they are."""
     cdef Storage storage = None
     cdef View dense
     counts.data = view.data
-    if (view.strides[0] != 1 and view.shape[0] > 1) or <size_t>view.data % COUNT_ALIGNMENT:
+    cdef bint has_gaps = view.strides[0] != 1 and view.shape[0] > 1
+    if has_gaps or <size_t>view.data % COUNT_ALIGNMENT or dtype != view.dtype:
         copy_view(&dense, view)
+        dense.dtype = dtype
         storage = device.allocate_view(operation, &dense)
         device.copy(&dense, view)
         counts.data = dense.data
     counts.length = view.shape[0]
-    counts.dtype = view.dtype
-    counts.tiles = ceil_div(counts.length, COUNT_TILE)
+    counts.dtype = dtype
+    counts.tile_length = COUNT_THREADS * (
+        <int>FLAGS_PER_THREAD if dtype == DT_BOOL else <int>COUNTS_PER_THREAD
+    )
+    counts.tiles = ceil_div(counts.length, counts.tile_length)
     counts.tile_ends = NULL
     counts.total = total
     open_sink(&counts.errors, _fault(operation), device.context)
@@ -93,9 +99,7 @@ cdef Storage _sum_tiles(Device device, Counts* counts):
     """Check the counts, and find where each tile's runs end."""
     cdef Storage storage = device.allocate(counts.tiles * sizeof(int64_t))
     counts.tile_ends = <int64_t*>storage.data
-    SUM_TILES.launch(
-        device, counts, ceil_div(counts.tiles, COUNT_THREADS // WARP_SIZE), COUNT_THREADS
-    )
+    SUM_TILES.launch(device, counts, counts.tiles, COUNT_THREADS)
     if counts.tiles > 1 or counts.total >= 0:
         SCAN_TILES.launch(device, counts, 1, COUNT_THREADS)
     return storage
@@ -103,7 +107,8 @@ cdef Storage _sum_tiles(Device device, Counts* counts):
 
 cdef Storage run_ends(Device device, str operation, const View* counts, int64_t total):
     cdef RunEnds params
-    held = _describe(device, operation, &params.counts, counts, total)
+    cdef DType dtype = DT_INT32 if counts.dtype == DT_BOOL else counts.dtype
+    held = _describe(device, operation, &params.counts, counts, dtype, total)
     if params.counts.tiles > 1:
         held = held, _sum_tiles(device, &params.counts)
     cdef Storage storage = device.allocate(params.counts.length * sizeof(int64_t))
@@ -164,7 +169,7 @@ cdef Storage repeat(
     cdef bint reads_total = out.shape[axis] < 0
     if reads_total:
         device.require_host()
-    held = _describe(device, operation, runs, counts, out.shape[axis])
+    held = _describe(device, operation, runs, counts, counts.dtype, out.shape[axis])
     # Otherwise the one tile is checked by each block that repeats it.
     if runs.tiles > 1 or reads_total or size_of(out) == 0:
         held = held, _sum_tiles(device, runs)

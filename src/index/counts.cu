@@ -2,20 +2,17 @@
 
 #include "index/counts.cuh"
 
-// A warp takes each tile.
 GT_KERNEL(sum_tiles, Counts, COUNT_THREADS) {
-  int64_t tile = (int64_t(blockIdx.x) * COUNT_THREADS + threadIdx.x) / WARP_SIZE;
-  if (tile >= p.tiles) return;
-  uint64_t total = 0;
-  visit_counts(p, [&](auto zero) {
-    constexpr int STEP = WARP_SIZE * COUNTS_PER_THREAD;
-    int64_t first = tile * COUNT_TILE + lane_id() * COUNTS_PER_THREAD;
-    for (int step = 0; step < COUNT_TILE; step += STEP) {
-      total = AddCounts{}(total, uint64_t(read_counts<decltype(zero)>(p, first + step).sum));
-    }
-  });
-  for (int bit = 1; bit < WARP_SIZE; bit *= 2) total = AddCounts{}(total, shuffle_xor(total, bit));
-  if (lane_id() == 0) p.tile_ends[tile] = total;
+  __shared__ uint64_t warp_sums[COUNT_THREADS / WARP_SIZE];
+  int64_t batch = int64_t(blockIdx.x) * COUNT_THREADS + threadIdx.x;
+  uint64_t sum = p.dtype == DT_BOOL ? MaskBatch(p, batch).sum : CountBatch(p, batch).sum;
+  bool spoiled = sum == SPOILED;
+  sum = warp_sum(sum);
+  if (lane_id() == 0) warp_sums[threadIdx.x / WARP_SIZE] = sum;
+  spoiled = __syncthreads_or(spoiled);
+  if (threadIdx.x) return;
+  for (int warp = 1; warp < COUNT_THREADS / WARP_SIZE; ++warp) sum += warp_sums[warp];
+  p.tile_ends[blockIdx.x] = spoiled ? SPOILED : sum;
 }
 
 // One block turns the tiles' sums into running totals, and checks the last.
@@ -45,14 +42,12 @@ GT_KERNEL(scan_tiles, Counts, COUNT_THREADS) {
 
 // After an error all the runs are empty.
 GT_KERNEL(find_run_ends, RunEnds, COUNT_THREADS) {
-  visit_counts(p.counts, [&](auto zero) {
-    auto tile = scan_tile<decltype(zero)>(p.counts, blockIdx.x);
-    int64_t first = int64_t(blockIdx.x) * COUNT_TILE + threadIdx.x * COUNTS_PER_THREAD;
-    uint64_t end = tile.start;
-    GT_UNROLL
-    for (int i = 0; i < COUNTS_PER_THREAD; ++i) {
-      end += tile.batch.at[i];
-      if (first + i < p.counts.length) p.ends[first + i] = tile.sound ? end : 0;
-    }
-  });
+  auto scanned = scan_tile<CountBatch>(p.counts, blockIdx.x);
+  int64_t first = (int64_t(blockIdx.x) * COUNT_THREADS + threadIdx.x) * COUNTS_PER_THREAD;
+  uint64_t end = scanned.start;
+  GT_UNROLL
+  for (int i = 0; i < COUNTS_PER_THREAD; ++i) {
+    end += scanned.batch.at[i];
+    if (first + i < p.counts.length) p.ends[first + i] = scanned.sound ? end : 0;
+  }
 }

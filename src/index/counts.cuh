@@ -10,36 +10,12 @@
 constexpr uint64_t LARGEST_COUNT = (uint64_t(1) << 50) - 1;
 constexpr uint64_t SPOILED = uint64_t(1) << 62;
 
-template <class Count>
-struct SumOf {
-  using type = uint64_t;
-};
-
-template <>
-struct SumOf<boolean> {
-  using type = uint32_t;
-};
-
-template <class Count>
-using CountSum = typename SumOf<Count>::type;
-
 struct AddCounts {
   GT_DEVICE uint32_t operator()(uint32_t a, uint32_t b) const { return a + b; }
   GT_DEVICE uint64_t operator()(uint64_t a, uint64_t b) const {
     return a + b < SPOILED ? a + b : SPOILED;
   }
 };
-
-template <class F>
-GT_DEVICE void visit_counts(const Counts& counts, F f) {
-  if (counts.dtype == DT_BOOL) {
-    f(boolean{});
-  } else if (counts.dtype == DT_INT32) {
-    f(int32{});
-  } else {
-    f(int64{});
-  }
-}
 
 GT_OUTLINED void report_count(ErrorSink sink, int64_t value, int64_t limit) {
   report(sink, value, limit);
@@ -52,47 +28,77 @@ GT_DEVICE bool check_total(const Counts& counts, int64_t total) {
   return false;
 }
 
-// Consecutive counts, which are zero past the end.
-template <class Count>
+// The consecutive counts that one thread takes. They are zero past the end.
 struct CountBatch {
-  CountSum<Count> at[COUNTS_PER_THREAD];
-  CountSum<Count> sum;
-};
+  uint64_t at[COUNTS_PER_THREAD];
+  uint64_t sum = 0;
 
-template <class Count>
-GT_DEVICE CountBatch<Count> read_counts(const Counts& counts, int64_t first) {
-  const Count* data = reinterpret_cast<const Count*>(counts.data) + first;
-  Vector<Count, COUNTS_PER_THREAD> raw = {};
-  if (first + COUNTS_PER_THREAD <= counts.length) {
-    raw = load<decltype(raw)>(data);
-  } else {
+  GT_DEVICE CountBatch(const Counts& counts, int64_t number) {
+    if (counts.dtype == DT_INT32) {
+      read<int32>(counts, number * COUNTS_PER_THREAD);
+    } else {
+      read<int64>(counts, number * COUNTS_PER_THREAD);
+    }
+    uint64_t largest = 0;
     GT_UNROLL
     for (int i = 0; i < COUNTS_PER_THREAD; ++i) {
-      if (first + i < counts.length) raw.at[i] = data[i];
+      sum += at[i];
+      largest = at[i] > largest ? at[i] : largest;
     }
-  }
-  CountBatch<Count> batch = {};
-  CountSum<Count> largest = 0;
-  GT_UNROLL
-  for (int i = 0; i < COUNTS_PER_THREAD; ++i) {
-    batch.at[i] = convert<int64>(raw.at[i]);
-    batch.sum += batch.at[i];
-    largest = batch.at[i] > largest ? batch.at[i] : largest;
-  }
-  if constexpr (!is_same<Count, boolean>) {
     if (largest > LARGEST_COUNT) {
       report_count(counts.errors, largest, 0);
-      batch.sum = SPOILED;
+      sum = SPOILED;
     }
   }
-  return batch;
-}
 
-// A thread's counts within a tile that the whole block has summed.
-template <class Count>
-struct TileCounts {
-  CountBatch<Count> batch;
-  int64_t start;  // of the thread's first run, in the output
+  template <class Count>
+  GT_DEVICE void read(const Counts& counts, int64_t first) {
+    const Count* data = reinterpret_cast<const Count*>(counts.data) + first;
+    if (first + COUNTS_PER_THREAD <= counts.length) {
+      auto whole = load<Vector<Count, COUNTS_PER_THREAD>>(data);
+      GT_UNROLL
+      for (int i = 0; i < COUNTS_PER_THREAD; ++i) at[i] = int64_t(whole.at[i]);
+    } else {
+      GT_UNROLL
+      for (int i = 0; i < COUNTS_PER_THREAD; ++i) {
+        at[i] = first + i < counts.length ? int64_t(data[i]) : 0;
+      }
+    }
+  }
+};
+
+// The same for a mask, with a bit for each element.
+struct MaskBatch {
+  uint32_t bits = 0;
+  uint32_t sum;
+
+  GT_DEVICE MaskBatch(const Counts& counts, int64_t number) {
+    int64_t first = number * FLAGS_PER_THREAD;
+    if (first + FLAGS_PER_THREAD <= counts.length) {
+      auto words = load<Vector<uint32_t, FLAGS_PER_THREAD / 4>>(counts.data + first);
+      GT_UNROLL
+      for (int i = 0; i < FLAGS_PER_THREAD / 4; ++i) bits |= nonzero_bytes(words.at[i]) << 4 * i;
+    } else {
+      GT_NO_UNROLL
+      for (int i = 0; first + i < counts.length; ++i) {
+        bits |= uint32_t(counts.data[first + i] != 0) << i;
+      }
+    }
+    sum = __popc(bits);
+  }
+
+  // Sets the top bit of each nonzero byte, and multiplies those four bits into one nibble.
+  static GT_DEVICE uint32_t nonzero_bytes(uint32_t word) {
+    uint32_t tops = (((word & 0x7f7f7f7f) + 0x7f7f7f7f) | word) & 0x80808080;
+    return tops * 0x00204081 >> 28;
+  }
+};
+
+// A thread's batch within a tile that the whole block has summed.
+template <class Batch>
+struct ScannedBatch {
+  Batch batch;
+  int64_t start;  // of its first run, in the output
   bool sound;     // all the counts are valid and have the right total
 };
 
@@ -100,10 +106,10 @@ GT_DEVICE int64_t tile_start(const Counts& counts, int64_t tile) {
   return tile ? counts.tile_ends[tile - 1] : 0;
 }
 
-template <class Count>
-GT_DEVICE TileCounts<Count> scan_tile(const Counts& counts, int64_t tile) {
-  __shared__ CountSum<Count> warp_sums[COUNT_THREADS / WARP_SIZE];
-  auto batch = read_counts<Count>(counts, tile * COUNT_TILE + threadIdx.x * COUNTS_PER_THREAD);
+template <class Batch>
+GT_DEVICE ScannedBatch<Batch> scan_tile(const Counts& counts, int64_t tile) {
+  __shared__ decltype(Batch::sum) warp_sums[COUNT_THREADS / WARP_SIZE];
+  Batch batch(counts, tile * COUNT_THREADS + threadIdx.x);
   auto prefix = block_prefix<COUNT_THREADS>(batch.sum, warp_sums, AddCounts{});
   bool sound = counts.tiles == 1 ? check_total(counts, prefix.total)
                                  : counts.tile_ends[counts.tiles - 1] == counts.total;

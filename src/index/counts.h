@@ -7,19 +7,21 @@
 
 constexpr int COUNT_THREADS = 256;
 constexpr int COUNTS_PER_THREAD = 8;
-constexpr int COUNT_TILE = COUNT_THREADS * COUNTS_PER_THREAD;
-constexpr int LARGEST_PIECE = 8192;  // words that one block writes
+constexpr int FLAGS_PER_THREAD = 32;  // of a mask
+constexpr int LARGEST_PIECE = 8192;   // words that one block writes
 
 struct Counts {
   const char* data;  // contiguous, and aligned to 16 bytes
   int64_t length;
-  DType dtype;  // bool, int32 or int64
+  DType dtype;          // bool, int32 or int64
+  int32_t tile_length;  // what one block reads
   int64_t tiles;
   int64_t* tile_ends;  // running totals; not needed for a single tile
   int64_t total;       // what they must sum to, or -1
   ErrorSink errors;    // for a bad count; the next fault is for a wrong total
 };
 
+// Not for a mask.
 struct RunEnds {
   Counts counts;
   int64_t* ends;

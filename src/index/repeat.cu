@@ -4,7 +4,6 @@
 #include "common/offsets.cuh"
 #include "index/counts.cuh"
 
-constexpr int WORDS_IN_FLIGHT = 4;
 constexpr int LONG_RUN = 16;  // the whole warp notes down a longer one
 
 struct Piece {
@@ -40,42 +39,39 @@ GT_DEVICE Piece own_piece(const Repeat& p) {
   return piece;
 }
 
-// Returns whether the counts are sound.
-template <class Count>
-GT_DEVICE bool note_sources(const Counts& counts, const Piece& piece, uint16_t* sources) {
-  auto tile = scan_tile<Count>(counts, piece.tile);
-  if (!tile.sound) return false;
-  int source = threadIdx.x * COUNTS_PER_THREAD;
-  int64_t at = tile.start - piece.first_row;
-  if constexpr (is_same<Count, boolean>) {
-    uint32_t row = at;
-    GT_UNROLL
-    for (int i = 0; i < COUNTS_PER_THREAD; ++i) {
-      if (tile.batch.at[i] && row < uint32_t(piece.rows)) sources[row] = source + i;
-      row += tile.batch.at[i];
-    }
-  } else {
-    auto clamp = [&](int64_t row) {
-      return row < 0 ? 0 : row < piece.rows ? int(row) : piece.rows;
-    };
-    int end = clamp(at);
-    GT_UNROLL
-    for (int i = 0; i < COUNTS_PER_THREAD; ++i) {
-      int begin = end;
-      at += tile.batch.at[i];
-      end = clamp(at);
-      bool is_long = end - begin > LONG_RUN;
+// This and the next return whether the counts are sound.
+GT_DEVICE bool note_flagged(const Counts& counts, const Piece& piece, uint16_t* sources) {
+  auto scanned = scan_tile<MaskBatch>(counts, piece.tile);
+  uint32_t row = scanned.start - piece.first_row;
+  for (uint32_t bits = scanned.batch.bits; bits; bits &= bits - 1, ++row) {
+    if (row < uint32_t(piece.rows)) sources[row] = threadIdx.x * FLAGS_PER_THREAD + __ffs(bits) - 1;
+  }
+  return scanned.sound;
+}
+
+GT_DEVICE bool note_counted(const Counts& counts, const Piece& piece, uint16_t* sources) {
+  auto scanned = scan_tile<CountBatch>(counts, piece.tile);
+  if (!scanned.sound) return false;
+  auto clamp = [&](int64_t row) { return row < 0 ? 0 : row < piece.rows ? int(row) : piece.rows; };
+  int64_t at = scanned.start - piece.first_row;
+  int bounds[COUNTS_PER_THREAD + 1] = {clamp(at)};
+  GT_UNROLL
+  for (int i = 0; i < COUNTS_PER_THREAD; ++i) bounds[i + 1] = clamp(at += scanned.batch.at[i]);
+
+  GT_UNROLL
+  for (int i = 0; i < COUNTS_PER_THREAD; ++i) {
+    int source = threadIdx.x * COUNTS_PER_THREAD + i;
+    int begin = bounds[i], end = bounds[i + 1];
+    bool is_long = end - begin > LONG_RUN;
+    GT_NO_UNROLL
+    for (int row = is_long ? end : begin; row < end; ++row) sources[row] = source;
+    GT_NO_UNROLL
+    for (unsigned lanes = __ballot_sync(ALL_LANES, is_long); lanes; lanes &= lanes - 1) {
+      int owner = __ffs(lanes) - 1;
+      int stop = shuffle(end, owner);
       GT_NO_UNROLL
-      for (int row = is_long ? end : begin; row < end; ++row) sources[row] = source + i;
-      GT_NO_UNROLL
-      for (unsigned lanes = __ballot_sync(ALL_LANES, is_long); lanes; lanes &= lanes - 1) {
-        int owner = __ffs(lanes) - 1;
-        int stop = __shfl_sync(ALL_LANES, end, owner);
-        GT_NO_UNROLL
-        for (int row = __shfl_sync(ALL_LANES, begin, owner) + lane_id(); row < stop;
-             row += WARP_SIZE) {
-          sources[row] = source + (owner - lane_id()) * COUNTS_PER_THREAD + i;
-        }
+      for (int row = shuffle(begin, owner) + lane_id(); row < stop; row += WARP_SIZE) {
+        sources[row] = source + (owner - lane_id()) * COUNTS_PER_THREAD;
       }
     }
   }
@@ -84,7 +80,8 @@ GT_DEVICE bool note_sources(const Counts& counts, const Piece& piece, uint16_t* 
 
 template <int Bytes>
 GT_DEVICE void copy_piece(const Repeat& p, const Piece& piece, const uint16_t* sources) {
-  const char* tile = p.source + piece.tile * COUNT_TILE * p.row_stride;
+  constexpr int WORDS_IN_FLIGHT = Bytes < 8 ? 8 : 4;
+  const char* tile = p.source + piece.tile * p.counts.tile_length * p.row_stride;
   char* out = p.out + piece.first_word * Bytes;
   GT_NO_UNROLL
   for (int first = threadIdx.x; first < piece.words; first += COUNT_THREADS * WORDS_IN_FLIGHT) {
@@ -108,7 +105,7 @@ GT_DEVICE void copy_piece(const Repeat& p, const Piece& piece, const uint16_t* s
 GT_DEVICE void write_positions(const Repeat& p, const Piece& piece, const uint16_t* sources) {
   int64_t* out = reinterpret_cast<int64_t*>(p.out) + piece.first_word;
   for (int row = threadIdx.x; row < piece.rows; row += COUNT_THREADS) {
-    out[row] = piece.tile * COUNT_TILE + sources[row];
+    out[row] = piece.tile * p.counts.tile_length + sources[row];
   }
 }
 
@@ -129,8 +126,8 @@ GT_KERNEL(repeat, Repeat, COUNT_THREADS, 6) {
   if (sound) {
     piece = own_piece(p);
     if (piece.words == 0) return;
-    visit_counts(counts,
-                 [&](auto zero) { sound = note_sources<decltype(zero)>(counts, piece, sources); });
+    sound = counts.dtype == DT_BOOL ? note_flagged(counts, piece, sources)
+                                    : note_counted(counts, piece, sources);
   }
   if (!sound) return blank_output(p);
   __syncthreads();

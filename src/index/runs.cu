@@ -112,8 +112,8 @@ GT_DEVICE void sum_runs(const Sums& p) {
 GT_KERNEL(sum_runs_int64, Sums, SUM_THREADS) { sum_runs<int64, 1>(p); }
 GT_KERNEL(sum_runs_float32, Sums, SUM_THREADS) { sum_runs<float32, 1>(p); }
 GT_KERNEL(sum_runs_float64, Sums, SUM_THREADS) { sum_runs<float64, 1>(p); }
-GT_KERNEL(sum_vector_runs_float32, Sums, SUM_THREADS) { sum_runs<float32, 4>(p); }
-GT_KERNEL(sum_vector_runs_float64, Sums, SUM_THREADS) { sum_runs<float64, 2>(p); }
+GT_KERNEL(sum_vector_runs_float32, Sums, SUM_THREADS, 4) { sum_runs<float32, 4>(p); }
+GT_KERNEL(sum_vector_runs_float64, Sums, SUM_THREADS, 4) { sum_runs<float64, 2>(p); }
 
 GT_KERNEL(find_key_runs, KeyRuns, SUM_THREADS) {
   int64_t slot = int64_t(blockIdx.x) * SUM_THREADS + threadIdx.x;
