@@ -49,6 +49,7 @@ cdef class Storage:
     cdef object owner  # what keeps memory alive that the backend did not allocate, or None
     cdef bint shared  # another library has seen this memory
     cdef uint64_t version  # counts in-place writes
+    cdef object trace  # the tape's mark, if a gradient has followed these values
 
 
 cdef Storage new_storage(Backend backend, char* data, size_t nbytes, object owner)
@@ -95,5 +96,17 @@ cdef class Backend:
     cdef int sort(self, const View* values, const View* order, const View* source) except -1
     cdef int search(
         self, const View* out, const View* haystack, const View* needles, bint right
+    ) except -1
+    cdef int join(self, const View* out, const View** pieces, int count, int axis) except -1
+    cdef int ramp(self, const View* out, const View* start, const View* step) except -1
+    cdef int random_bits(
+        self,
+        const View* out,
+        uint64_t key0,
+        uint64_t key1,
+        uint64_t counter,
+        int distribution,
+        uint64_t lowest,
+        uint64_t span,
     ) except -1
     cdef object factoriser(self)

@@ -172,6 +172,27 @@ cdef class Backend:
         """
         raise NotImplementedError
 
+    cdef int join(self, const View* out, const View** pieces, int count, int axis) except -1:
+        """Copy the pieces into `out`, one after another along an axis."""
+        raise NotImplementedError
+
+    cdef int ramp(self, const View* out, const View* start, const View* step) except -1:
+        """Fill a vector with `start + index * step`."""
+        raise NotImplementedError
+
+    cdef int random_bits(
+        self,
+        const View* out,
+        uint64_t key0,
+        uint64_t key1,
+        uint64_t counter,
+        int distribution,
+        uint64_t lowest,
+        uint64_t span,
+    ) except -1:
+        """Fill `out` from a counter-based generator."""
+        raise NotImplementedError
+
     cdef object factoriser(self):
         """This device's matrix factorisations, as a `Factoriser`."""
         raise NotImplementedError
