@@ -35,8 +35,9 @@ def device_name(device: str = "cuda") -> str:
 def memory_stats(device: str = "cuda") -> dict[str, int]:
     """Return a GPU's memory use in bytes.
 
-    ``"in_use"`` is held by tensors and workspaces, ``"reserved"`` has been taken from the driver
-    and includes the cache, and ``"total"`` is the size of the card.
+    ``"in_use"`` is held by tensors and workspaces, and ``"peak"`` is its highest value since the
+    last `empty_cache`. ``"reserved"`` has been taken from the driver and includes the cache, and
+    ``"total"`` is the size of the card.
     """
     return _gpu("memory_stats", device).memory_stats()
 

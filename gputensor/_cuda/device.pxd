@@ -18,6 +18,7 @@ cdef class Device(Backend):
     cdef void* pool
     cdef vector[void*] free_lists[SIZE_CLASSES]
     cdef int64_t bytes_in_use
+    cdef int64_t peak_bytes
     cdef int64_t bytes_in_free_lists
 
     # Make this device current for a driver or library call; pass the result to `leave`.

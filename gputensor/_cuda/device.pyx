@@ -184,6 +184,7 @@ cdef class Device(Backend):
         if data == NULL:
             data = self.take_from_pool(nbytes)
         self.bytes_in_use += nbytes
+        self.peak_bytes = max(self.peak_bytes, self.bytes_in_use)
         cdef Storage storage = new_storage(self, <char*>data, nbytes, None)
         if checked:
             _set_bytes(self, storage.data, 0xFF, nbytes, _legacy_stream())
@@ -255,6 +256,7 @@ cdef class Device(Backend):
                     self.return_to_pool(self.free_lists[size_class].back())
                     self.free_lists[size_class].pop_back()
             self.bytes_in_free_lists = 0
+            self.peak_bytes = self.bytes_in_use
             _wait_for_stream(self)
             check(
                 cydriver.cuMemPoolTrimTo(<cydriver.CUmemoryPool>self.pool, 0), "cuMemPoolTrimTo"
@@ -273,7 +275,12 @@ cdef class Device(Backend):
             ),
             "cuMemPoolGetAttribute",
         )
-        return {"in_use": self.bytes_in_use, "reserved": reserved, "total": self.total_bytes}
+        return {
+            "in_use": self.bytes_in_use,
+            "peak": self.peak_bytes,
+            "reserved": reserved,
+            "total": self.total_bytes,
+        }
 
     cdef int set_bytes(self, char* data, unsigned char value, size_t nbytes) except -1:
         return _set_bytes(self, data, value, nbytes, <cydriver.CUstream>self.stream())
