@@ -1,13 +1,15 @@
 # Cholesky and LU factorisations, and the solutions and determinants that come from them.
 
 
-cdef bint suits_one_block(const View* a) except -1:
+cdef bint suits_one_block(Device device, const View* a) except -1:
     """Whether to eliminate with a block for each matrix, rather than a cuSOLVER call for each.
 
     On an H200 the two tie at one float64 matrix of order 48 to 64, and about four of order 128.
+    A graph cannot hold a cuSOLVER call.
     """
     cdef int64_t batch = a.shape[0], n = a.shape[1]
-    return choice("linalg.block_per_matrix", n <= 48 or (n <= 512 and n * n < 4096 * batch))
+    cdef bint faster = n <= 48 or (n <= 512 and n * n < 4096 * batch)
+    return choice("linalg.block_per_matrix", faster or device.is_recording())
 
 
 cdef Columns stage(Device device, const View* a, MatrixPart part, Report report):
@@ -48,7 +50,7 @@ cdef Outcome find_cholesky(Solver solver, const View* factor, const View* a) exc
     cdef EliminationParams params = elimination_of(work, report)
     cdef int64_t index
     cdef Session session
-    if suits_one_block(a):
+    if suits_one_block(device, a):
         spread(device, kernels_for(a).factor_cholesky, &params, params.batch * LINALG_THREADS)
         device.copy(factor, &work.view)
         return report.read()
@@ -70,7 +72,7 @@ cdef int eliminate(
     cdef int64_t* pivots = params.pivots
     cdef int64_t index
     cdef Session session
-    if suits_one_block(&work.view):
+    if suits_one_block(device, &work.view):
         if pivots != NULL:
             spread(device, kernels.factor_lu, params, params.batch * LINALG_THREADS)
         if sides is not None:
