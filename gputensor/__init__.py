@@ -7,6 +7,7 @@ from gputensor import cuda as cuda
 from gputensor import linalg as linalg
 from gputensor._devices import *
 from gputensor._dispatch import register as _register
+from gputensor.autodiff import *
 from gputensor.capturing import *
 from gputensor.constants import *
 from gputensor.contraction import *

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gputensor._ops import tape
+
 if TYPE_CHECKING:
     from gputensor._tensor import Tensor
 
@@ -36,11 +38,13 @@ def _format(tensor: Tensor, **options: Any) -> str:
     return np.array2string(tensor.numpy(), **options)
 
 
+@tape.unrecorded
 def elements(tensor: Tensor) -> str:
     """What `str` returns."""
     return _format(tensor) if tensor.ndim else str(tensor.numpy())
 
 
+@tape.unrecorded
 def represent(tensor: Tensor) -> str:
     """What `repr` returns."""
     parts = [_format(tensor, separator=", ", prefix="Tensor(", suffix=",")]

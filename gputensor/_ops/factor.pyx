@@ -97,6 +97,13 @@ cdef class Truncation:
         self.rule.min_bond = least
         self.rule.max_bond = most
 
+    @property
+    def conserved_power(self):
+        """Renormalising keeps the sum of this power of the values; 0 if there is none."""
+        if not self.rule.renorm:
+            return 0
+        return 1 if CUTOFF_MODES[<int>self.rule.mode].endswith("sum1") else 2
+
 
 cdef inline Factoriser factoriser_of(Tensor tensor):
     return <Factoriser>backend_of(tensor).factoriser()

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple, overload
 
 from gputensor._ops import factor
-from gputensor._ops.factor import DIRECT_DRIVER
 from gputensor._tensor import Tensor
 from gputensor._typing import TensorLike
 from gputensor.linalg import _drivers
@@ -185,17 +184,13 @@ def eigh(a: TensorLike, UPLO: str = "L") -> EighResult:
         If that triangle holds NaN or infinity.
     """
     lower = _reads_lower("eigh", UPLO)
-    matrices = factor.as_matrices("eigh", a, True)
-    factors = factor.eigh("eigh", matrices, DIRECT_DRIVER, lower)
-    return EighResult(*(factors or _drivers.indirect_eigh("eigh", matrices, lower)))
+    return EighResult(*_drivers.eigh("eigh", factor.as_matrices("eigh", a, True), lower))
 
 
 def eigvalsh(a: TensorLike, UPLO: str = "L") -> Tensor:
     """The ascending eigenvalues of Hermitian matrices, as in `eigh`. Synchronises."""
     lower = _reads_lower("eigvalsh", UPLO)
-    matrices = factor.as_matrices("eigvalsh", a, True)
-    factors = factor.eigh("eigvalsh", matrices, DIRECT_DRIVER, lower, False)
-    return (factors or _drivers.indirect_eigh("eigvalsh", matrices, lower))[0]
+    return _drivers.eigvalsh("eigvalsh", factor.as_matrices("eigvalsh", a, True), lower)
 
 
 def eig(a: TensorLike) -> EigResult:

@@ -1,13 +1,14 @@
 """Chooses among a device's drivers, and checks those that cannot be taken on trust.
 
 The direct driver (our kernels, or NumPy) goes first. Where it declines or fails, the input is
-scaled, and the library's drivers are tried from the fastest to the safest.
+scaled, and the library's drivers are tried from the fastest to the safest. A gradient takes each
+entry point as one operation, whichever drivers it goes through.
 """
 
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from gputensor._ops import factor, reductions
+from gputensor._ops import factor, reductions, tape
 from gputensor._ops.factor import DIRECT_DRIVER, FAST_DRIVER, SAFE_DRIVER
 from gputensor._tensor import Tensor
 from gputensor.conversion import asarray
@@ -73,6 +74,7 @@ def _failure(operation: str, a: Tensor) -> LinAlgError:
     return LinAlgError(f"{operation}: no driver converged on {a.dtype} input of shape {a.shape}")
 
 
+@tape.replaceable("svd")
 def svd(operation: str, a: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The reduced SVD."""
     return factor.svd(operation, a, DIRECT_DRIVER) or indirect_svd(operation, a)
@@ -98,6 +100,7 @@ def indirect_svd(operation: str, a: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     raise _failure(operation, a)
 
 
+@tape.replaceable("full_svd")
 def full_svd(operation: str, a: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The SVD with square U and Vh."""
     if a.size and (factors := factor.svd(operation, a, DIRECT_DRIVER, True)):
@@ -117,6 +120,7 @@ def _completed(operation: str, isometry: Tensor) -> Tensor:
     return concatenate([isometry, unitary[..., columns:]], axis=-1)
 
 
+@tape.replaceable("svdvals")
 def svdvals(operation: str, a: Tensor) -> Tensor:
     values = factor.svdvals(operation, a)
     if values is not None:
@@ -125,6 +129,17 @@ def svdvals(operation: str, a: Tensor) -> Tensor:
     if rows == columns:
         return indirect_svd(operation, a)[1]
     return svdvals(operation, triangular_factor(operation, a if rows > columns else a.mT))
+
+
+@tape.replaceable("eigh")
+def eigh(operation: str, a: Tensor, lower: bool) -> tuple[Tensor, Tensor]:
+    return factor.eigh(operation, a, DIRECT_DRIVER, lower) or indirect_eigh(operation, a, lower)
+
+
+@tape.replaceable("eigvalsh")
+def eigvalsh(operation: str, a: Tensor, lower: bool) -> Tensor:
+    factors = factor.eigh(operation, a, DIRECT_DRIVER, lower, False)
+    return (factors or indirect_eigh(operation, a, lower))[0]
 
 
 def indirect_eigh(operation: str, a: Tensor, lower: bool) -> tuple[Tensor, Tensor]:
@@ -154,6 +169,7 @@ def _all_finite(*tensors: Tensor | None) -> bool:
     return all(np.isfinite(reductions.norm(t).item()) for t in tensors if t is not None)
 
 
+@tape.replaceable("qr")
 def qr(operation: str, a: Tensor, mode: str, nonnegative: bool = False) -> tuple[Tensor, Tensor]:
     """The "reduced" or "complete" QR factorisation."""
     q, r = _qr(operation, a, mode, nonnegative)
@@ -161,6 +177,7 @@ def qr(operation: str, a: Tensor, mode: str, nonnegative: bool = False) -> tuple
     return (q, r) if a.size else (identities(a, a.shape[-2])[..., : q.shape[-1]].copy(), r)
 
 
+@tape.replaceable("triangular_factor")
 def triangular_factor(operation: str, a: Tensor, nonnegative: bool = False) -> Tensor:
     return _qr(operation, a, "r", nonnegative)[1]
 

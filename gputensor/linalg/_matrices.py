@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from gputensor._core.layout import normalize_axes
-from gputensor._ops import factor, reductions
+from gputensor._ops import factor, reductions, tape
 from gputensor._tensor import Tensor
 from gputensor._typing import TensorLike
 from gputensor.conversion import asarray
@@ -34,6 +34,7 @@ def hermitian_from(a: Tensor, lower: bool = True) -> Tensor:
     return strict + strict.H + tril(triu(a.real))
 
 
+@tape.unrecorded
 def largest_entries(operation: str, a: Tensor) -> np.ndarray:
     """Read the largest magnitude in each matrix, and raise if one is not finite."""
     largest = reductions.max(abs(a), axis=MATRIX_AXES).numpy()

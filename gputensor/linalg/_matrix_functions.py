@@ -5,7 +5,7 @@ import operator
 
 import numpy as np
 
-from gputensor._ops import factor, reductions
+from gputensor._ops import factor, reductions, tape
 from gputensor._ops.transfer import operand
 from gputensor._tensor import Tensor
 from gputensor._typing import TensorLike
@@ -54,6 +54,7 @@ def _first_powers(a: Tensor) -> Tensor:
     return stack(powers)
 
 
+@tape.unrecorded
 def _squarings(a: Tensor, powers: Tensor) -> np.ndarray:
     """How often to halve each matrix before its Taylor series is accurate.
 

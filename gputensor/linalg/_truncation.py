@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from gputensor._ops import factor
+from gputensor._ops import factor, tape
 from gputensor._tensor import Tensor
 from gputensor._typing import TensorLike
 from gputensor.linalg import _drivers
@@ -20,6 +20,19 @@ class TruncatedSVD(NamedTuple):
     S: Tensor | None
     Vh: Tensor
     discarded: Tensor
+
+
+@tape.replaceable("svd_truncated")
+def leading_triplets(
+    operation: str, a: Tensor, truncation: factor.Truncation
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """The kept U, S and Vh, and the discarded weight."""
+    if factors := factor.svd_truncated(a, truncation):
+        u, s, vh, discarded, kept = factors
+    else:
+        u, s, vh = _drivers.indirect_svd(operation, a)
+        s, discarded, kept = factor.truncate(s, truncation)
+    return u[..., :kept], s[..., :kept], vh[..., :kept, :], discarded
 
 
 def svd_truncated(
@@ -78,13 +91,7 @@ def svd_truncated(
     else:
         matrices, rows, columns = fuse_axes("svd_truncated", a, left_axes)
 
-    if factors := factor.svd_truncated(matrices, truncation):
-        u, s, vh, discarded, kept = factors
-    else:
-        u, s, vh = _drivers.indirect_svd("svd_truncated", matrices)
-        s, discarded, kept = factor.truncate(s, truncation)
-    u, s, vh = u[..., :kept], s[..., :kept], vh[..., :kept, :]
-
+    u, s, vh, discarded = leading_triplets("svd_truncated", matrices, truncation)
     if absorb is not None:
         weights = sqrt(s) if absorb == "both" else s
         if absorb != "right":

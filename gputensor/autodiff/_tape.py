@@ -1,0 +1,173 @@
+"""The recorder that turns a thread's primitives into steps."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from gputensor._ops import tape
+from gputensor._ops.tape import (
+    GradientError,
+    Place,
+    count_writes,
+    has_trace,
+    is_differentiable,
+    place_of,
+    trace_result,
+)
+from gputensor._tensor import Tensor
+from gputensor.autodiff._steps import (
+    REFUSALS,
+    RULES,
+    Factorisation,
+    Primitive,
+    Pullback,
+    Step,
+    Term,
+    TracedTerm,
+    unchanged,
+)
+
+# These share their operand's storage, and so its trace.
+VIEWS = frozenset(["broadcast_to", "diagonal", "imag", "permute", "real", "reshape", "slice"])
+
+
+class Scope:
+    """One run of a differentiated function, or of a checkpointed one inside it.
+
+    Traces refer to this rather than to the tape, which would then be kept alive by its own tensors.
+    """
+
+    def __init__(self, parent: Scope | None = None) -> None:
+        self.ancestors: tuple[Scope, ...] = () if parent is None else (*parent.ancestors, parent)
+        self.is_open = parent is None
+
+    @property
+    def root(self) -> Scope:
+        return self.ancestors[0] if self.ancestors else self
+
+
+def nested_gradient() -> GradientError:
+    return GradientError(
+        "grad: a gradient of a gradient is not supported, but a tensor that is traced by one "
+        "entered another; pass stop_gradient(tensor) to treat it as a constant"
+    )
+
+
+class Tape:
+    """The steps of one scope.
+
+    Attributes
+    ----------
+    borrowed
+        Each use of a tensor from an enclosing scope: its trace, its layout and its writes so far.
+    """
+
+    def __init__(self, scope: Scope, keeps_steps: bool = True) -> None:
+        self.scope = scope
+        self.steps: list[Step] = []
+        self.borrowed: list[tuple[Any, ...]] = []
+        self._keeps_steps = keeps_steps
+
+    def append(self, step: Step) -> None:
+        if self._keeps_steps:
+            self.steps.append(step)
+
+    def place(self, value: object) -> Place | None:
+        """The place of a traced tensor, and None for a constant."""
+        place = place_of(value)
+        if place is None or place.trace.scope is self.scope:
+            return place
+        scope = place.trace.scope
+        if scope in self.scope.ancestors:
+            self.borrowed.append((place.trace, place.layout, count_writes(value)))
+            return place
+        if scope.root is self.scope.root:
+            raise GradientError(
+                "checkpoint: a traced tensor left the function other than as its result; return "
+                "it in a tuple, list or dict, or keep stop_gradient(tensor)"
+            )
+        if scope.root.is_open:
+            raise nested_gradient()
+        return None
+
+    def __call__(self, primitive: str, result: Tensor, arguments: tuple[Any, ...]) -> None:
+        if primitive in VIEWS:
+            return
+        if primitive == "write":
+            self._write(result, *arguments[:2])
+        elif primitive == "to_host":
+            self._refuse_host(result)
+        elif has_trace(arguments) and is_differentiable(result):
+            if primitive == "map":
+                primitive, arguments = arguments[:2]
+            if terms := self._terms(primitive, result, arguments):
+                self.append(Primitive(primitive, trace_result(result, self.scope), terms, False))
+
+    def factorisation(
+        self, name: str, a: Tensor, results: Sequence[Tensor], pullback: Pullback, *saved: Any
+    ) -> None:
+        """Record new tensors as the results of one operation on `a`."""
+        for term in self._traced([(a, pullback, saved)]):
+            places = [trace_result(result, self.scope) for result in results]
+            self.append(Factorisation(name, places, term))
+
+    def _traced(self, terms: Iterable[Term]) -> list[TracedTerm]:
+        traced = []
+        for operand, pullback, saved in terms:
+            place = self.place(operand)
+            if place is not None:
+                traced.append((place, pullback, saved, count_writes(saved)))
+        return traced
+
+    def _terms(self, name: str, result: Tensor, arguments: tuple[Any, ...]) -> list[TracedTerm]:
+        rule = RULES.get(name)
+        if rule is not None:
+            return self._traced(rule(result, *arguments))
+        if self._any_traced((result, arguments)):
+            raise GradientError(
+                f"{REFUSALS.get(name, name)}: there is no gradient rule for this operation; pass "
+                "it stop_gradient(tensor) to treat its input as a constant"
+            )
+        return []
+
+    def _any_traced(self, value: object) -> bool:
+        if type(value) is tuple:
+            return any(map(self._any_traced, value))
+        return self.place(value) is not None
+
+    def _write(self, target: Tensor, name: str, sources: Any) -> None:
+        if not (has_trace((target, sources)) and is_differentiable(target)):
+            return
+        if type(sources) is tuple:
+            terms = self._terms(name, target, sources)
+        else:
+            terms = self._traced([(sources, unchanged, ())])
+        place = self.place(target)
+        if place is not None:
+            if place.trace.scope is not self.scope:
+                raise GradientError(
+                    f"{name}: a checkpointed function runs twice, so it must not write in place "
+                    "to a tensor from outside; write to a copy, or to stop_gradient(tensor)"
+                )
+            self.append(Primitive(name, place, terms, True))
+        elif terms:
+            if tape.is_shared(target):
+                raise GradientError(
+                    f"{name}: a traced value cannot be written to memory that is shared with "
+                    "another library; write stop_gradient(value) to treat it as a constant"
+                )
+            self.append(Primitive(name, tape.start_trace(target, self.scope, 0), terms, False))
+
+    def _refuse_host(self, tensor: Tensor) -> None:
+        if self.place(tensor) is not None:
+            raise GradientError(
+                f"grad: a traced tensor of shape {tensor.shape} cannot leave through item, float, "
+                "NumPy, DLPack or pickle, where its gradient would be lost; keep it a tensor, or "
+                "read stop_gradient(tensor) to treat it as a constant"
+            )
+
+
+def current_tape() -> Tape | None:
+    recorder = tape.current_recorder()
+    return recorder if isinstance(recorder, Tape) else None

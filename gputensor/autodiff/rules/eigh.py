@@ -1,0 +1,62 @@
+"""The Hermitian eigenproblem."""
+
+import math
+from typing import Any
+
+from gputensor._tensor import Tensor
+from gputensor.autodiff._tape import Tape
+from gputensor.autodiff.rules import _spectra
+from gputensor.autodiff.rules._spectra import stand_in
+from gputensor.elementwise import where
+from gputensor.linalg import _drivers
+from gputensor.ufuncs import minimum, sqrt
+
+
+def _split(values: Tensor) -> tuple[Tensor, Tensor]:
+    """Distinct values, and the level of their rounding errors.
+
+    A function of the values may vary on the scale of the largest, as exp does, or on that of each,
+    as log does, so the gap follows their geometric mean. Zeros take what room the others leave.
+    They move downwards, where a test for positive values still rejects them.
+    """
+    sizes = abs(values)
+    scale = _spectra.nonzero(sizes.max(-1, keepdims=True))
+    noise = _spectra.rounding(values) * scale
+    widest = _spectra.splitting(values) * scale
+    is_null = sizes <= noise
+    room = where(is_null, math.inf, sizes).min(-1, keepdims=True) / (2 * values.shape[-1])
+    gaps = where(is_null, minimum(widest, room), widest * sqrt(sizes / scale))
+    return -_spectra.spread_out(-values, gaps), noise
+
+
+def _from_values(gs: list[Tensor], vectors: Tensor, lower: bool) -> Tensor:
+    return _spectra.read_triangle((vectors * gs[0][..., None, :]) @ vectors.H, lower)
+
+
+def _pullback(gs: list[Any], values: Tensor, vectors: Tensor, noise: Tensor, lower: bool) -> Tensor:
+    g_values, g_vectors = gs
+    if g_vectors is None:
+        return _from_values(gs, vectors, lower)
+    gaps = values[..., None, :] - values[..., None]
+    turn = _spectra.skew_part(
+        vectors.H @ g_vectors, _spectra.column_norms(g_vectors), abs(gaps) <= noise[..., None]
+    )
+    columns = vectors @ (turn / where(gaps == 0, math.inf, 2 * gaps))
+    if g_values is not None:
+        columns += vectors * g_values[..., None, :]
+    return _spectra.read_triangle(columns @ vectors.H, lower)
+
+
+@stand_in("eigh", _drivers.eigh)
+def _eigh(recorder: Tape, operation: str, a: Tensor, lower: bool) -> tuple[Tensor, Tensor]:
+    values, vectors = _drivers.eigh(operation, a, lower)
+    split, noise = _split(values)
+    recorder.factorisation(operation, a, (split, vectors), _pullback, split, vectors, noise, lower)
+    return split, vectors
+
+
+@stand_in("eigvalsh", _drivers.eigvalsh)
+def _eigvalsh(recorder: Tape, operation: str, a: Tensor, lower: bool) -> Tensor:
+    values, vectors = _drivers.eigh(operation, a, lower)
+    recorder.factorisation(operation, a, (values,), _from_values, vectors, lower)
+    return values

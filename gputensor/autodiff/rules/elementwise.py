@@ -1,0 +1,155 @@
+"""Copies, casts, moves and the elementwise functions."""
+
+import inspect
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from gputensor import ufuncs
+from gputensor._tensor import Tensor
+from gputensor.autodiff._steps import RULES, Pullback, Rule, Term, rule, unchanged
+from gputensor.creation import full
+from gputensor.elementwise import where
+from gputensor.ufuncs import cos, cosh, exp, hypot, log, rint, sign, sin, sinh, sqrt
+
+# A pullback's parameters say what to save: some of the operands, in this order, and the result.
+PARAMETERS = ("x", "y", "z")
+RESULT = "out"
+
+
+@rule("copy")
+def _copy(result: Tensor, a: Tensor, *_: Any) -> list[Term]:
+    return [(a, unchanged, ())]
+
+
+@rule("to")
+def _move(result: Tensor, a: Tensor, *_: Any) -> list[Term]:
+    return [(a, Tensor.to, (a.device,))]
+
+
+def _as(g: Tensor, operand: Any) -> Tensor:
+    """An operand in the dtype that the operation worked in."""
+    if isinstance(operand, Tensor):
+        return operand.astype(g.dtype, copy=False)
+    return full((), operand, g.dtype, device=g.device)
+
+
+def quotient_or_zero(numerator: Tensor, denominator: Tensor) -> Tensor:
+    """The least subgradient at a cone's tip, where the denominator is 0."""
+    return numerator / where(denominator == 0, math.inf, denominator)
+
+
+def _power_base(g: Tensor, x: Any, y: Any) -> Tensor:
+    exponent = _as(g, y)
+    return g * (exponent * x ** where(exponent == 0, 0, exponent - 1)).conj()
+
+
+def _power_exponent(g: Tensor, x: Any, out: Tensor) -> Tensor:
+    base = _as(g, x)
+    return g * (out * log(where(base == 0, 1, base))).conj()
+
+
+def _phase(g: Tensor, x: Tensor, out: Tensor) -> Tensor:
+    return quotient_or_zero(g - out * (out.conj() * g).real, abs(x))
+
+
+def _angle(g: Tensor, opposite: Any, x: Any, y: Any) -> Tensor:
+    radius = hypot(x, y)
+    return quotient_or_zero(g * quotient_or_zero(_as(g, opposite), radius), radius)
+
+
+def _unless(loses: Tensor, ties: Tensor, g: Tensor) -> Tensor:
+    return where(loses, 0, where(ties, g / 2, g))
+
+
+# For each function, a pullback for each operand. None, or none at all, means a derivative of 0.
+PULLBACKS: dict[str, tuple[Callable[..., Any] | None, ...]] = {
+    "absolute": (lambda g, x: g * sign(x),),
+    "add": (unchanged, unchanged),
+    "arccos": (lambda g, x: -g / (sqrt(1 - x) * sqrt(1 + x)).conj(),),
+    "arccosh": (lambda g, x: g / (sqrt(x - 1) * sqrt(x + 1)).conj(),),
+    "arcsin": (lambda g, x: g / (sqrt(1 - x) * sqrt(1 + x)).conj(),),
+    "arcsinh": (lambda g, out: g / cosh(out).conj(),),
+    "arctan": (lambda g, x: g / (1 + x * x).conj(),),
+    "arctan2": (lambda g, x, y: _angle(g, y, x, y), lambda g, x, y: -_angle(g, x, x, y)),
+    "arctanh": (lambda g, x: g / ((1 - x) * (1 + x)).conj(),),
+    "ceil": (),
+    "clip": (
+        lambda g, x, y, z: where((x < y) | (x > z), 0, g),
+        lambda g, x, y, z: where((x < y) & (y <= z), g, 0),
+        lambda g, x, y, z: where(ufuncs.maximum(x, y) > z, g, 0),
+    ),
+    "conjugate": (lambda g: g.conj(),),
+    "copysign": (lambda g, x, out: g * sign(x) * sign(out),),
+    "cos": (lambda g, x: -g * sin(x).conj(),),
+    "cosh": (lambda g, x: g * sinh(x).conj(),),
+    "divide": (lambda g, y: g / _conj(y), lambda g, y, out: -g * (out / y).conj()),
+    "exp": (lambda g, out: g * out.conj(),),
+    "exp2": (lambda g, out: g * out.conj() * math.log(2),),
+    "expm1": (lambda g, x: g * exp(x).conj(),),
+    "floor": (),
+    "floor_divide": (),
+    "fmod": (unchanged, lambda g, x, y, out: -g * rint((x - out) / y)),
+    "hypot": (
+        lambda g, x, out: g * quotient_or_zero(x, out),
+        lambda g, y, out: g * quotient_or_zero(y, out),
+    ),
+    "log": (lambda g, x: g / x.conj(),),
+    "log10": (lambda g, x: g / x.conj() / math.log(10),),
+    "log1p": (lambda g, x: g / (1 + x).conj(),),
+    "log2": (lambda g, x: g / x.conj() / math.log(2),),
+    "logaddexp": (lambda g, x, out: g * exp(x - out), lambda g, y, out: g * exp(y - out)),
+    "maximum": (
+        lambda g, x, y: _unless(x < y, x == y, g),
+        lambda g, x, y: _unless(y < x, x == y, g),
+    ),
+    "minimum": (
+        lambda g, x, y: _unless(x > y, x == y, g),
+        lambda g, x, y: _unless(y > x, x == y, g),
+    ),
+    "multiply": (lambda g, y: g * _conj(y), lambda g, x: g * _conj(x)),
+    "negative": (lambda g: -g,),
+    "nextafter": (unchanged,),
+    "positive": (unchanged,),
+    "power": (_power_base, _power_exponent),
+    "reciprocal": (lambda g, out: -g * (out * out).conj(),),
+    "remainder": (unchanged, lambda g, x, y, out: -g * rint((x - out) / y)),
+    "rint": (),
+    "sin": (lambda g, x: g * cos(x).conj(),),
+    "sinh": (lambda g, x: g * cosh(x).conj(),),
+    "sqrt": (lambda g, out: g / (2 * out.conj()),),
+    "square": (lambda g, x: 2 * g * x.conj(),),
+    "subtract": (unchanged, lambda g: -g),
+    "tan": (lambda g, out: g * (1 + out * out).conj(),),
+    "tanh": (lambda g, out: g * (1 - out * out).conj(),),
+    "trunc": (),
+    "where": (None, lambda g, x: where(x, g, 0), lambda g, x: where(x, 0, g)),
+}
+
+
+def _conj(operand: Any) -> Any:
+    return operand.conjugate()
+
+
+def _rule_from(pullbacks: tuple[Pullback | None, ...]) -> Rule:
+    plans = []
+    for position, pullback in enumerate(pullbacks):
+        if pullback is not None:
+            _, *names = inspect.signature(pullback).parameters
+            wanted = [-1 if name == RESULT else PARAMETERS.index(name) for name in names]
+            plans.append((position, pullback, wanted))
+
+    def terms(result: Tensor, *operands: Any) -> Iterator[Term]:
+        values = (*operands, result)
+        for position, pullback, wanted in plans:
+            yield operands[position], pullback, tuple([values[index] for index in wanted])
+
+    return terms
+
+
+RULES.update({name: _rule_from(pullbacks) for name, pullbacks in PULLBACKS.items()})
+
+
+@rule("sign")
+def _sign(result: Tensor, x: Tensor) -> list[Term]:
+    return [(x, _phase, (x, result))] if x.dtype.kind == "c" else []

@@ -1,0 +1,102 @@
+"""Indexing with integers, its writes, repeat, running totals and sorting."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from gputensor._ops import indexing, sequences
+from gputensor._tensor import Tensor
+from gputensor.autodiff._steps import Term, rule, unchanged
+from gputensor.creation import arange, empty, empty_like, zeros
+from gputensor.elementwise import where
+from gputensor.ordering import cumprod, cumsum
+from gputensor.selection import put_along_axis
+from gputensor.shaping import flip
+
+# The indices, the axes that they index and the place of their own axes, as `gather` takes them.
+Selection = tuple[tuple[Tensor | None, ...], Sequence[int], int]
+
+
+def _scattered(g: Tensor, shape: tuple[int, ...], selection: Selection) -> Tensor:
+    cotangent = zeros(shape, g.dtype, device=g.device)
+    indexing.scatter("grad", cotangent, *selection, g, True)
+    return cotangent
+
+
+@rule("gather")
+def _gather(result: Tensor, a: Tensor, indices: Any, axes: Any, place: int) -> list[Term]:
+    return [(a, _scattered, (a.shape, (tuple(indices), axes, place)))]
+
+
+def _gathered(g: Tensor, selection: Selection) -> Tensor:
+    return indexing.gather("grad", g, *selection)
+
+
+def _last_writes(g: Tensor, selection: Selection) -> Tensor:
+    """Of the values written to one element, only the one that stayed has a derivative."""
+    selected = _gathered(g, selection)
+    numbers = arange(selected.size, device=g.device).reshape(selected.shape)
+    winners = empty(g.shape, numbers.dtype, device=g.device)
+    indexing.scatter("grad", winners, *selection, numbers, False)
+    return where(_gathered(winners, selection) == numbers, selected, 0)
+
+
+def _untouched(g: Tensor, selection: Selection) -> Tensor:
+    cotangent = g.copy("K")
+    indexing.scatter("grad", cotangent, *selection, 0, False)
+    return cotangent
+
+
+@rule("scatter")
+def _scatter(
+    target: Tensor, indices: Any, axes: Any, place: int, value: Any, accumulate: bool
+) -> list[Term]:
+    saved = ((tuple(indices), axes, place),)
+    if accumulate:
+        return [(target, unchanged, ()), (value, _gathered, saved)]
+    return [(target, _untouched, saved), (value, _last_writes, saved)]
+
+
+def _summed_runs(g: Tensor, counts: Tensor, axis: int) -> Tensor:
+    return sequences.segment_sum("repeat", g, counts, axis)
+
+
+@rule("repeat")
+def _repeat(result: Tensor, a: Tensor, counts: Tensor, axis: int, *_: Any) -> list[Term]:
+    return [(a, _summed_runs, (counts, axis))]
+
+
+def _sums_from_the_end(g: Tensor, axis: int) -> Tensor:
+    return flip(cumsum(flip(g, axis), axis), axis)
+
+
+@rule("cumsum")
+def _cumsum(result: Tensor, a: Tensor, axis: int, *_: Any) -> list[Term]:
+    return [(a, _sums_from_the_end, (axis,))]
+
+
+def _running_products(g: Tensor, a: Tensor, products: Tensor, axis: int) -> Tensor:
+    """Before a line's first zero this divides. That zero is left out of its own products."""
+    is_zero = a == 0
+    is_first_zero = is_zero & (cumsum(is_zero, axis) == 1)
+    without_it = cumprod(where(is_first_zero, 1, a), axis)
+    return where(
+        is_first_zero,
+        _sums_from_the_end(g * without_it.conj(), axis),
+        _sums_from_the_end(g * products.conj(), axis) / where(is_zero, 1, a).conj(),
+    )
+
+
+@rule("cumprod")
+def _cumprod(result: Tensor, a: Tensor, axis: int, *_: Any) -> list[Term]:
+    return [(a, _running_products, (a, result, axis))]
+
+
+def _unsorted(g: Tensor, rows: Tensor) -> Tensor:
+    cotangent = empty_like(rows)
+    put_along_axis(cotangent, sequences.argsort("sort", rows), g, -1)
+    return cotangent
+
+
+@rule("sort")
+def _sort(result: Tensor, rows: Tensor, *_: Any) -> list[Term]:
+    return [(rows, _unsorted, (rows,))]
