@@ -7,16 +7,16 @@ cdef enum:
     # Comparing candidates takes a few microseconds, which a smaller tensor cannot hide.
     LEAST_SEARCHED_BYTES = 32 << 20
 
-    # With more shared memory than this, only three blocks fit on a multiprocessor of an H100.
+    # With more shared memory than this, only three blocks fit on a Hopper multiprocessor.
     CROWDED_BYTES = 55000
 
-# Overheads, as the bytes that could be moved in the same time. Fitted to random permutes.
+# Overheads, as the bytes that could be moved in the same time. Fitted to permutes on an H200.
 cdef enum:
     TILE_COST = 4000
     WHOLE_LINES_COST = 10  # for each row, by its alignment
     WHOLE_SECTORS_COST = 30
     UNALIGNED_READ_COST = 60
-    UNALIGNED_WRITE_COST = 200
+    UNALIGNED_WRITE_COST = 400
 
 
 cdef const AxisList* output_row_order(const Box* box) noexcept:
@@ -60,7 +60,7 @@ cdef double relative_cost(const Tiling* tiling) except -1:
     """The time that is lost, as a fraction of what the bytes alone take, plus a constant."""
     cdef const Box* box = &tiling.box
     cdef const Rows* rows
-    cdef double traffic = 0, overhead = choice("cost.tile", TILE_COST), volume = 1, fill = 1
+    cdef double traffic = 0, overhead = TILE_COST, volume = 1, fill = 1
     cdef int64_t shared_bytes = tiling.buffer[box.space.operands]
     cdef int operand, k
     for k in range(box.space.rank):
@@ -75,11 +75,11 @@ cdef double relative_cost(const Tiling* tiling) except -1:
         if rows.alignment >= LINE_BYTES:
             overhead += rows.count * WHOLE_LINES_COST
         elif rows.alignment >= SECTOR_BYTES:
-            overhead += rows.count * choice("cost.row", WHOLE_SECTORS_COST)
+            overhead += rows.count * WHOLE_SECTORS_COST
         elif operand:
-            overhead += rows.count * choice("cost.read", UNALIGNED_READ_COST)
+            overhead += rows.count * UNALIGNED_READ_COST
         else:
-            overhead += rows.count * choice("cost.write", UNALIGNED_WRITE_COST)
+            overhead += rows.count * choice("tiles.write_cost", UNALIGNED_WRITE_COST)
     cdef double crowding = 0.1 if shared_bytes > CROWDED_BYTES else 0
     # A short tile has all the overheads of a whole one, and some of its idle threads cost too.
     return (overhead / traffic + 0.2) / fill + crowding

@@ -97,6 +97,6 @@ cdef bint plan_tiles(
 cdef inline bint repays_tiles(const Space* space, int64_t items) noexcept:
     """Whether tiles beat a kernel that finds each of `items` by its index.
 
-    Tiles add 2 us to a call on an H100, and an index costs about (rank + 3) picoseconds.
+    Tiles add 2 us to a call on an H200, and an index costs about (rank + 3) picoseconds.
     """
     return items * (space.rank + 3) >= 1 << 23

@@ -164,10 +164,9 @@ cdef int write_output(TileWalk* walk, const Rows* rows, const Box* box, int coun
     return 0
 
 
-cdef int tiles_per_block(int64_t tiles, Device device, const Space* space, int count) noexcept:
-    """Two share the cost of the tables. If that is slight, one is faster by 2%."""
-    cdef bint busy = space.operands > 2 or (count >= 8 and space.rank >= 12)
-    return 2 if busy and tiles >= 32 * device.multiprocessors else 1
+cdef int tiles_per_block(int64_t tiles, Device device, const Space* space) noexcept:
+    """Two tiles share the tables of several inputs, which saves up to 12%. One input loses 2%."""
+    return 2 if space.operands > 2 and tiles >= 32 * device.multiprocessors else 1
 
 
 cdef int place_tables(FullTilePlan* plan, int inputs, int start, int count, int turns) noexcept:
@@ -212,8 +211,7 @@ cdef bint plan_tiles(
         write_input(plan, tiling.rows, box, operand, word_elements)
 
     cdef int staged_bytes = tiling.buffer[space.operands]
-    cdef int turns = tiles_per_block(plan.walk.tile_count, device, space, word_elements)
-    turns = choice("tiles.turns", turns)
+    cdef int turns = choice("tiles.turns", tiles_per_block(plan.walk.tile_count, device, space))
     launch.blocks = ceil_div(plan.walk.tile_count, turns)
     launch.shared_bytes = place_tables(plan, space.operands - 1, staged_bytes, word_elements, turns)
     return True
