@@ -23,8 +23,9 @@ ROUTES = [
     {},
     {"sums.blocks": 1, "offsets.narrow_bits": 3},
     {"sums.bins": 0},
-    {"sums.bins": 0, "sums.sparse": 1, "sums.longest_walk": 0},
-    {"sums.bins": 0, "sort.short": 0, "sums.longest_walk": 0},
+    {"sums.bins": 0, "sums.longest_walk": 0},
+    {"sums.bins": 0, "sums.grouped": 0, "sums.sparse": 1, "sums.longest_walk": 0},
+    {"sums.bins": 0, "sums.grouped": 0, "sort.short": 0},
 ]
 
 
@@ -49,6 +50,29 @@ def test_accumulate(device, dtype, layout, row, route):
         ulps=2,
         scale=300 * (dtype in ("float64", "complex128")),
     )
+
+
+@pytest.mark.parametrize(
+    ("dtype", "columns", "route"),
+    pairwise(["float32", "float64", "complex64"], [256, 260, 268], ROUTES[2:]),
+)
+def test_accumulate_wide_rows(gpu, dtype, columns, route):
+    tensor, array = make((9, columns), dtype, "contiguous", gpu)
+    index = np.random.default_rng(0).choice([0, 1, 5, -1], 200, p=[0.01, 0.8, 0.1, 0.09])
+    values = random_array((200, columns), dtype, 1)
+    with forced(route):
+        tensor.index_put_(index, values, accumulate=True)
+        sums = segment_sum("repeat", gt.asarray(values), gt.asarray([3, 0, 197]), 0)
+    scale = 200 * (dtype == "float64")
+    assert_close(tensor, added_at(array, index, values), scale=scale)
+    assert_close(sums, added_at(array[:3] * 0, [0] * 3 + [2] * 197, values), scale=scale)
+
+
+@pytest.mark.parametrize(("extent", "count"), [(700, 1000), (5000, 4500), (100_000, 3000)])
+def test_accumulate_into_many_rows(device, extent, count):
+    index = np.random.default_rng(0).integers(-extent, extent, count)
+    tensor = gt.ones((extent, 6), int).index_put_(index, gt.arange(count)[:, None], True)
+    assert_same(tensor, added_at(np.ones((extent, 6), int), index, np.arange(count)[:, None]))
 
 
 @pytest.mark.parametrize("route", ROUTES)
@@ -144,6 +168,13 @@ def test_repeat_variants(gpu, variant):
     with forced(variant):
         assert_same(tensor.repeat(gt.asarray(counts), 0), array.repeat(counts, 0))
         assert_same(tensor[:, 0].repeat(gt.asarray(counts)), array[:, 0].repeat(counts))
+
+
+def test_repeat_over_thousands_of_tiles(gpu):
+    counts = np.zeros(4400 * 2048, "int32")
+    counts[[5, 2047, 2048, 700_000, 4352 * 2048, -1]] = [3000, 1, 2, 2000, 1500, 7]
+    source = np.arange(counts.size, dtype="int32")
+    assert_same(gt.repeat(source, gt.asarray(counts)), source.repeat(counts))
 
 
 @pytest.mark.parametrize("repeats", [0, 3, [2], np.uint8(2), True])

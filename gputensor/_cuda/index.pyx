@@ -1,6 +1,6 @@
 """Plans and launches reads and writes through index tensors."""
 
-from libc.stdint cimport INT32_MAX, INT64_MAX, uint64_t
+from libc.stdint cimport INT32_MAX, INT64_MAX, UINT32_MAX, uint64_t
 from libc.stdlib cimport llabs
 from libc.string cimport memset
 from libcpp.numeric cimport gcd
@@ -264,9 +264,11 @@ cdef void _measure_keys(Keys* keys, const Selection* selection, const View* shap
     set_dense_strides(&keys.view)
 
 
-cdef int _size_table(Claims* claims, int64_t limit) except -1:
+cdef int _size_table(str operation, Claims* claims, int64_t limit) except -1:
     """Give each key a slot if that takes little room. Otherwise leave half the slots free."""
     cdef int bits = 1
+    if claims.count > UINT32_MAX:
+        raise ValueError(f"{operation}: {claims.count:,} indices are above the limit of 2**32 - 1")
     while <uint64_t>1 << bits < 2 * claims.count:
         bits += 1
     claims.hash_shift = 64 - bits if choice("scatter.hashed", limit >> bits != 0) else 0
@@ -292,8 +294,8 @@ cdef Storage locate(
     memset(&claims, 0, sizeof(claims))
     claims.count = size_of(&keys.view)
     if keep_only_last:
-        _size_table(&claims, keys.limit)
-    cdef Storage storage = device.allocate(8 * (claims.count + claims.slots + 1))
+        _size_table(operation, &claims, keys.limit)
+    cdef Storage storage = device.allocate(8 * (claims.count + 1) + 4 * claims.slots)
     keys.view.data = storage.data
     claims.keys = <int64_t*>storage.data
     keys.rejected = params.rejected = <int32_t*>(claims.keys + claims.count)
@@ -326,7 +328,7 @@ cdef Storage locate(
         if remaining and indices < MAX_LOOKUPS:
             continue
         if keep_only_last and not remaining:
-            params.claims.table = <unsigned long long*>(claims.keys + claims.count + 1)
+            params.claims.table = <uint32_t*>(claims.keys + claims.count + 1)
         _plan_lookups(&space, &params.lookups, views, indices)
         _add_operands(&space, MAX_OPERANDS)
         write_axes(&params.axes, &space, FULL_RANK)

@@ -32,7 +32,7 @@ cdef extern from "index/selection.h":
     cdef struct Claims:
         int64_t* keys
         uint64_t count
-        unsigned long long* table
+        uint32_t* table
         uint64_t slots
         int32_t hash_shift
 

@@ -34,53 +34,19 @@ from gputensor._cuda.repeat cimport run_ends
 from gputensor._cuda.sort cimport sort_bits
 from gputensor._cuda.tuning cimport choice
 
-
-cdef extern from "index/sums.h":
-    enum:
-        SUM_THREADS
-        BIN_ITEMS
-        SPAN_BITS
-        MAX_SPAN_LEVELS
-        SLOT
-        COLUMN
-        SUM_OPERANDS
-
-    cdef struct Sums:
-        char* target
-        int64_t target_stride
-        DType target_dtype
-        int32_t accumulate
-        const char* values
-        int64_t value_stride
-        int64_t columns
-        const int32_t* rejected
-        const int64_t* ends
-        int64_t runs
-        const int64_t* order
-        const int64_t* keys
-        char* spans[6]
-        int32_t levels
-        int32_t fills_spans
-        char* block_bins
-        int32_t bins
-        int32_t bin_bits
-        int32_t blocks
-        uint64_t count
-        char axes  # only `write_axes` touches it
-
-    cdef struct KeyRuns:
-        const int64_t* keys
-        int64_t count
-        int64_t* ends
-        int64_t runs
-        int32_t sparse
-
+include "sums_params.pxi"
 
 cdef enum:
     WARPS = 8
     TOTAL_BYTES = 8
     VECTOR_BYTES = 16
     LONGEST_WALK = 512  # rows or spans that one thread may have to add in turn
+    SHORTEST_WIDE_ROW = 64  # in vectors
+    LONGEST_WIDE_ROW = 1 << 30
+
+    # Every block of `group_keys` reads all the keys, so beyond this many a radix sort is cheaper.
+    MOST_GROUPED = 1 << 15
+    GROUP_BLOCK_BITS = 7
 
 
 cdef dict kernels_by_dtype(str module, str stem):
@@ -93,9 +59,11 @@ cdef dict kernels_by_dtype(str module, str stem):
 
 cdef dict SUM_RUNS = kernels_by_dtype("index/runs", "sum_runs")
 cdef dict SUM_VECTOR_RUNS = kernels_by_dtype("index/runs", "sum_vector_runs")
+cdef dict SUM_WIDE_RUNS = kernels_by_dtype("index/runs", "sum_wide_runs")
 cdef dict FILL_BINS = kernels_by_dtype("index/bins", "fill_bins")
 cdef dict EMPTY_BINS = kernels_by_dtype("index/bins", "empty_bins")
-cdef Kernel FIND_KEY_RUNS = Kernel("index/runs", "find_key_runs")
+cdef Kernel FIND_KEY_RUNS = Kernel("index/group", "find_key_runs")
+cdef Kernel GROUP_KEYS = Kernel("index/group", "group_keys")
 
 
 cdef inline DType _summed_as(DType dtype) noexcept:
@@ -164,23 +132,37 @@ cdef int _walk(Sums* params, const Space* row, int64_t slots) except -1:
     slot.extent = slots
     slot.stride[SLOT] = 1
     insert_axis(&space, slot, params.target_stride)
-    params.count = slots * params.columns
+    params.count = slots * column
     return write_axes(&params.axes, &space)
 
 
-cdef int _sum_runs(Device device, Sums* params, Space* row, int64_t rows) except -1:
+cdef Kernel _run_kernel(Sums* params, Space* row):
+    """Choose how much of a row a thread takes, and make `row` count in those steps."""
     cdef DType dtype = _summed_as(params.target_dtype)
-    cdef Kernel kernel = SUM_RUNS[dtype]
+    cdef Space vectors = row[0]
+    cdef int64_t alignment = params.target_stride | params.value_stride
+    if dtype != params.target_dtype or not is_inexact(dtype):
+        return SUM_RUNS[dtype]
+    if widen(&vectors, itemsize(dtype), 2, alignment) != VECTOR_BYTES:
+        return SUM_RUNS[dtype]
+    row[0] = vectors
+    params.columns = space_size(row)
+    if not (
+        row.rank == 1
+        and row.axis[0].stride[0] == row.axis[0].stride[1] == VECTOR_BYTES
+        and SHORTEST_WIDE_ROW <= params.columns <= LONGEST_WIDE_ROW
+        and choice("sums.wide", True)
+    ):
+        return SUM_VECTOR_RUNS[dtype]
+    row.axis[0].extent = params.part_columns = ceil_div(params.columns, WIDE_PARTS)
+    return SUM_WIDE_RUNS[dtype]
+
+
+cdef int _sum_runs(Device device, Sums* params, Space* row, int64_t rows) except -1:
     cdef int64_t row_bytes = params.columns * TOTAL_BYTES
-    cdef Space wide = row[0]
+    cdef Kernel kernel = _run_kernel(params, row)
     cdef Storage spans
     cdef list held = []
-    if dtype == params.target_dtype and is_inexact(dtype):
-        alignment = params.target_stride | params.value_stride
-        if widen(&wide, itemsize(dtype), 2, alignment) == VECTOR_BYTES:
-            kernel = SUM_VECTOR_RUNS[dtype]
-            row = &wide
-            params.columns = space_size(row)
     params.fills_spans = True
     while rows > max(choice("sums.longest_walk", LONGEST_WALK), 1 << SPAN_BITS):
         if params.levels == MAX_SPAN_LEVELS:
@@ -190,11 +172,11 @@ cdef int _sum_runs(Device device, Sums* params, Space* row, int64_t rows) except
         held.append(spans)
         params.spans[params.levels] = spans.data
         _walk(params, row, rows)
-        kernel.launch(device, params, ceil_div(params.count, SUM_THREADS), SUM_THREADS)
+        kernel.launch(device, params, ceil_div(params.count, RUN_THREADS), RUN_THREADS)
         params.levels += 1
     params.fills_spans = False
     _walk(params, row, params.runs)
-    return kernel.launch(device, params, ceil_div(params.count, SUM_THREADS), SUM_THREADS)
+    return kernel.launch(device, params, ceil_div(params.count, RUN_THREADS), RUN_THREADS)
 
 
 cdef int segment_sum(
@@ -234,25 +216,40 @@ cdef int _sum_in_bins(Device device, Sums* params, const Space* row, const Keys*
     )
 
 
+cdef int _sort_keys(Device device, KeyRuns* runs, const View* keys, int bits) except -1:
+    cdef View ordered, order
+    copy_view(&ordered, keys)
+    copy_view(&order, keys)
+    ordered.data = <char*>runs.sorted
+    order.data = <char*>runs.order
+    sort_bits(device, &ordered, &order, keys, bits)
+    return FIND_KEY_RUNS.launch(device, runs, ceil_div(runs.runs, SUM_THREADS), SUM_THREADS)
+
+
 cdef int _sum_by_sorting(Device device, Sums* params, Space* row, const Keys* keys) except -1:
     cdef KeyRuns runs
-    cdef View ordered, order
+    cdef int bits = max(_bit_length(keys.limit - 1), 1)
     runs.count = keys.view.shape[0]
-    runs.sparse = choice("sums.sparse", keys.limit > runs.count)
+    runs.range_bits = max(bits - GROUP_BLOCK_BITS, 0)
+    # Grouping gives each possible key a run, and the empty ones cost threads too.
+    cdef bint grouped = (
+        runs.count <= MOST_GROUPED
+        and keys.limit <= min(GROUP_THREADS << GROUP_BLOCK_BITS, 8 * runs.count)
+        and choice("sums.grouped", True)
+    )
+    runs.sparse = not grouped and choice("sums.sparse", keys.limit > runs.count)
     runs.runs = runs.count if runs.sparse else keys.limit
     cdef Storage storage = device.allocate((2 * runs.count + runs.runs) * sizeof(int64_t))
-    copy_view(&ordered, &keys.view)
-    copy_view(&order, &keys.view)
-    ordered.data = storage.data
-    order.data = ordered.data + runs.count * sizeof(int64_t)
-    sort_bits(device, &ordered, &order, &keys.view, max(_bit_length(keys.limit - 1), 1))
-    runs.keys = <int64_t*>ordered.data
-    runs.ends = <int64_t*>order.data + runs.count
-    FIND_KEY_RUNS.launch(device, &runs, ceil_div(runs.runs, SUM_THREADS), SUM_THREADS)
-    params.ends = runs.ends
+    runs.keys = <int64_t*>keys.view.data
+    params.keys = runs.sorted = <int64_t*>storage.data
+    params.order = runs.order = runs.sorted + runs.count
+    params.ends = runs.ends = runs.order + runs.count
     params.runs = runs.runs
-    params.order = <int64_t*>order.data
-    params.keys = runs.keys if runs.sparse else NULL
+    params.sparse = runs.sparse
+    if grouped:
+        GROUP_KEYS.launch(device, &runs, ceil_div(runs.runs, 1 << runs.range_bits), GROUP_THREADS)
+    else:
+        _sort_keys(device, &runs, &keys.view, bits)
     return _sum_runs(device, params, row, runs.count)
 
 

@@ -15,27 +15,34 @@ GT_KERNEL(sum_tiles, Counts, COUNT_THREADS) {
   p.tile_ends[blockIdx.x] = spoiled ? SPOILED : sum;
 }
 
-// One block turns the tiles' sums into running totals, and checks the last.
+// One block turns the tiles' sums into running totals, and checks the last. They pass through
+// shared memory, so that threads take consecutive ones and yet move them side by side.
 GT_KERNEL(scan_tiles, Counts, COUNT_THREADS) {
-  constexpr int ITEMS = 16;
+  constexpr int ITEMS = 17;  // odd, for no bank conflicts
+  __shared__ uint64_t sums[COUNT_THREADS * ITEMS];
   __shared__ uint64_t warp_sums[COUNT_THREADS / WARP_SIZE];
+  uint64_t* own = sums + threadIdx.x * ITEMS;
   AddCounts add;
   uint64_t total = 0;
-  for (int64_t start = 0; start < p.tiles; start += COUNT_THREADS * ITEMS) {
-    int64_t first = start + threadIdx.x * ITEMS;
-    uint64_t sums[ITEMS];
+  for (int64_t first = threadIdx.x; first - threadIdx.x < p.tiles; first += COUNT_THREADS * ITEMS) {
     GT_UNROLL
-    for (int i = 0; i < ITEMS; ++i) sums[i] = first + i < p.tiles ? p.tile_ends[first + i] : 0;
-    GT_UNROLL
-    for (int i = 1; i < ITEMS; ++i) sums[i] = add(sums[i - 1], sums[i]);
-    auto prefix = block_prefix<COUNT_THREADS>(sums[ITEMS - 1], warp_sums, add);
-    uint64_t before = add(total, prefix.before);
-    GT_UNROLL
-    for (int i = 0; i < ITEMS; ++i) {
-      if (first + i < p.tiles) p.tile_ends[first + i] = add(before, sums[i]);
+    for (int at = 0; at < COUNT_THREADS * ITEMS; at += COUNT_THREADS) {
+      sums[at + threadIdx.x] = first + at < p.tiles ? p.tile_ends[first + at] : 0;
     }
+    __syncthreads();
+    uint64_t running = 0;
+    GT_UNROLL
+    for (int i = 0; i < ITEMS; ++i) running = add(running, own[i]);
+    auto prefix = block_prefix<COUNT_THREADS>(running, warp_sums, add);
+    running = add(total, prefix.before);
+    GT_UNROLL
+    for (int i = 0; i < ITEMS; ++i) own[i] = running = add(running, own[i]);
     total = add(total, prefix.total);
     __syncthreads();
+    GT_UNROLL
+    for (int at = 0; at < COUNT_THREADS * ITEMS; at += COUNT_THREADS) {
+      if (first + at < p.tiles) p.tile_ends[first + at] = sums[at + threadIdx.x];
+    }
   }
   check_total(p, total);
 }
@@ -45,9 +52,11 @@ GT_KERNEL(find_run_ends, RunEnds, COUNT_THREADS) {
   auto scanned = scan_tile<CountBatch>(p.counts, blockIdx.x);
   int64_t first = (int64_t(blockIdx.x) * COUNT_THREADS + threadIdx.x) * COUNTS_PER_THREAD;
   uint64_t end = scanned.start;
+  Vector<int64_t, COUNTS_PER_THREAD> ends;
   GT_UNROLL
   for (int i = 0; i < COUNTS_PER_THREAD; ++i) {
     end += scanned.batch.at[i];
-    if (first + i < p.counts.length) p.ends[first + i] = scanned.sound ? end : 0;
+    ends.at[i] = scanned.sound ? end : 0;
   }
+  if (first < p.counts.length) *reinterpret_cast<decltype(ends)*>(p.ends + first) = ends;
 }

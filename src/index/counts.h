@@ -24,7 +24,7 @@ struct Counts {
 // Not for a mask.
 struct RunEnds {
   Counts counts;
-  int64_t* ends;
+  int64_t* ends;  // with room for a multiple of COUNTS_PER_THREAD
 };
 
 // The dense output is cut into pieces at each multiple of `piece_words` and wherever a tile's runs

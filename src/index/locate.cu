@@ -9,11 +9,11 @@ GT_DEVICE void claim(const Claims& claims, uint64_t position) {
   volatile int64_t* keys = claims.keys;
   int64_t key = keys[position];
   if (key < 0) return;
-  unsigned long long mine = position + 1;
+  uint32_t mine = position + 1;
   uint64_t slot = claims.hash_shift ? key * GOLDEN_RATIO >> claims.hash_shift : key;
-  unsigned long long holder;
+  uint32_t holder;
   for (;; slot = (slot + 1) & (claims.slots - 1)) {
-    holder = *static_cast<volatile unsigned long long*>(&claims.table[slot]);
+    holder = *static_cast<volatile uint32_t*>(&claims.table[slot]);
     if (!claims.hash_shift) break;
     if (!holder) holder = atomicCAS(&claims.table[slot], 0, mine);
     if (!holder) return;

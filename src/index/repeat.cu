@@ -15,6 +15,18 @@ struct Piece {
   int32_t rows;
 };
 
+// The whole block searches, since each step of a binary search would wait for memory.
+GT_DEVICE int64_t tile_holding(const Counts& counts, int64_t row) {
+  int64_t tile = 0;
+  for (int64_t candidates = counts.tiles; candidates > 1;) {
+    int64_t step = (candidates + COUNT_THREADS - 1) / COUNT_THREADS;
+    int64_t probe = tile + (threadIdx.x + 1) * step - 1;
+    tile += step * __syncthreads_count(probe < counts.tiles && counts.tile_ends[probe] <= row);
+    candidates = step;
+  }
+  return tile;
+}
+
 GT_DEVICE Piece own_piece(const Repeat& p) {
   const Counts& counts = p.counts;
   int64_t row_words = p.row_words.extent;
@@ -25,7 +37,7 @@ GT_DEVICE Piece own_piece(const Repeat& p) {
     piece.first_row = piece.first_word >> 31 ? piece.first_word / row_words
                                              : quotient(piece.first_word, p.row_words);
     piece.skipped = piece.first_word - piece.first_row * row_words;
-    piece.tile = count_up_to(counts.tile_ends, counts.tiles - 1, piece.first_row);
+    piece.tile = tile_holding(counts, piece.first_row);
     stop = piece.first_word + p.piece_words;
   } else {
     piece.tile = blockIdx.x - p.even_pieces + 1;

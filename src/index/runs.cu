@@ -1,23 +1,32 @@
-// Sums runs of rows. Each thread takes one run and one vector's width of it.
+// Sums runs of rows. Each thread takes one run, and `Parts` vectors across it.
 
 #include "index/sums.cuh"
 
-constexpr int ROWS_IN_FLIGHT = 4;
-
-template <class Value, int Width>
+template <class Value, int Width, int Parts>
 struct RunSum {
+  static constexpr int ROWS_IN_FLIGHT = Parts == 1 ? 4 : 2;
   using Values = Vector<Value, Width>;
   using Totals = Vector<Total<Value>, Width>;
 
   const Sums& p;
   const char* values;
   int64_t column;
-  Totals totals;
+  Totals totals[Parts];
+
+  // Calls `f` with each part's number, and how many columns it lies beyond the first.
+  template <class F>
+  GT_DEVICE void for_parts(F f) const {
+    GT_UNROLL
+    for (int part = 0; part < Parts; ++part) {
+      int beyond = part * p.part_columns;
+      if (part + 1 < Parts || Parts == 1 || column + beyond < p.columns) f(part, beyond);
+    }
+  }
 
   template <class T>
-  GT_DEVICE void add(const Vector<T, Width>& row) {
+  GT_DEVICE void add(int part, Vector<T, Width> row) {
     GT_UNROLL
-    for (int k = 0; k < Width; ++k) totals.at[k] += row.at[k];
+    for (int k = 0; k < Width; ++k) totals[part].at[k] += row.at[k];
   }
 
   GT_DEVICE Totals* span(int level, int64_t number) const {
@@ -27,20 +36,30 @@ struct RunSum {
   GT_DEVICE void add_rows(int64_t begin, int64_t end) {
     GT_NO_UNROLL
     for (; begin < end; begin += ROWS_IN_FLIGHT) {
+      int count = end - begin < ROWS_IN_FLIGHT ? end - begin : ROWS_IN_FLIGHT;
       int64_t rows[ROWS_IN_FLIGHT];
-      Values loaded[ROWS_IN_FLIGHT];
+      Values loaded[ROWS_IN_FLIGHT][Parts];
       GT_UNROLL
       for (int i = 0; i < ROWS_IN_FLIGHT; ++i) {
-        rows[i] = p.order && begin + i < end ? p.order[begin + i] : begin + i;
+        rows[i] = p.order && i < count ? p.order[begin + i] : begin + i;
       }
       GT_UNROLL
       for (int i = 0; i < ROWS_IN_FLIGHT; ++i) {
-        if (begin + i < end) loaded[i] = load<Values>(values + rows[i] * p.value_stride);
+        auto row = reinterpret_cast<const Values*>(values + rows[i] * p.value_stride);
+        if (i < count)
+          for_parts([&](int part, int at) { loaded[i][part] = load<Values>(row + at); });
       }
       GT_UNROLL
       for (int i = 0; i < ROWS_IN_FLIGHT; ++i) {
-        if (begin + i < end) add(loaded[i]);
+        if (i < count) for_parts([&](int part, int) { add(part, loaded[i][part]); });
       }
+    }
+  }
+
+  GT_DEVICE void add_spans(int level, int64_t begin, int64_t end) {
+    GT_NO_UNROLL
+    for (; begin < end; ++begin) {
+      for_parts([&](int part, int at) { add(part, span(level, begin)[at]); });
     }
   }
 
@@ -50,6 +69,7 @@ struct RunSum {
     while (at < end) {
       int level = 0;
       int64_t stop = end;
+      GT_NO_UNROLL
       for (; level < p.levels; ++level) {
         int64_t larger = int64_t(1) << SPAN_BITS * (level + 1);
         int64_t boundary = (at + larger - 1) & -larger;
@@ -60,65 +80,74 @@ struct RunSum {
         }
       }
       int shift = SPAN_BITS * level;
-      if (level == 0) add_rows(at, stop);
-      for (int64_t k = at >> shift; level && k < stop >> shift; ++k) add(*span(level, k));
+      if (level) {
+        add_spans(level, at >> shift, stop >> shift);
+      } else {
+        add_rows(at, stop);
+      }
       at = stop >> shift << shift;
+    }
+  }
+
+  GT_DEVICE void deposit_in(char* target) {
+    if constexpr (Width == 1) {
+      deposit<Value>(p, target, totals[0].at[0]);
+    } else {
+      Values* row = reinterpret_cast<Values*>(target);
+      Values held[Parts];
+      if (p.accumulate) for_parts([&](int part, int at) { held[part] = load<Values>(row + at); });
+      for_parts([&](int part, int at) {
+        if (p.accumulate) add(part, held[part]);
+        GT_UNROLL
+        for (int k = 0; k < Width; ++k) held[part].at[k] = totals[part].at[k];
+        row[at] = held[part];
+      });
     }
   }
 };
 
-template <class Value, int Width>
+GT_DEVICE bool is_in_one_run(const Sums& p, int64_t begin, int64_t end) {
+  if (p.keys) return p.keys[begin] == p.keys[end - 1];
+  int64_t run = count_up_to(p.ends, p.runs, begin);
+  return run < p.runs && p.ends[run] >= end;
+}
+
+template <class Value, int Width, int Parts>
 GT_DEVICE void sum_runs(const Sums& p) {
-  uint64_t item = uint64_t(blockIdx.x) * SUM_THREADS + threadIdx.x;
+  uint64_t item = uint64_t(blockIdx.x) * RUN_THREADS + threadIdx.x;
   if (item >= p.count) return;
   auto offsets = offsets_at(p.axes, item);
   int64_t slot = offsets.of[SLOT];
   int64_t begin, end;
+  bool rejected = p.rejected && *p.rejected;
   if (p.fills_spans) {
     begin = slot << SPAN_BITS * (p.levels + 1);
     end = (slot + 1) << SPAN_BITS * (p.levels + 1);
-    int64_t run = count_up_to(p.ends, p.runs, begin);
-    if (run == p.runs || p.ends[run] < end) return;
+    if (!is_in_one_run(p, begin, end)) return;
   } else {
     begin = slot ? p.ends[slot - 1] : 0;
     end = p.ends[slot];
   }
-  if ((p.rejected && *p.rejected) || (p.accumulate && begin == end)) return;
+  if (rejected || (p.accumulate && begin == end)) return;
 
-  using Sum = RunSum<Value, Width>;
-  Sum sum = {p, p.values + offsets.of[VALUE_OFFSET], offsets.of[COLUMN], {}};
-  char* target = p.target + offsets.of[TARGET_OFFSET];
-  typename Sum::Values held = {};
-  if (!p.fills_spans) {
-    target += (p.keys ? p.keys[slot] : slot) * p.target_stride;
-    if (Width > 1 && p.accumulate) held = load<typename Sum::Values>(target);
-  }
-  GT_UNROLL
-  for (int k = 0; k < Width; ++k) sum.totals.at[k] = begin < end ? empty_total<Value>() : 0;
-  sum.add_run(begin, end);
-
-  if (p.fills_spans) {
-    *sum.span(p.levels + 1, slot) = sum.totals;
-  } else if constexpr (Width == 1) {
-    deposit<Value>(p, target, sum.totals.at[0]);
-  } else {
-    if (p.accumulate) sum.add(held);
+  RunSum<Value, Width, Parts> sum = {p, p.values + offsets.of[VALUE_OFFSET], offsets.of[COLUMN]};
+  sum.for_parts([&](int part, int) {
     GT_UNROLL
-    for (int k = 0; k < Width; ++k) held.at[k] = sum.totals.at[k];
-    *reinterpret_cast<typename Sum::Values*>(target) = held;
+    for (int k = 0; k < Width; ++k) sum.totals[part].at[k] = begin < end ? empty_total<Value>() : 0;
+  });
+  sum.add_run(begin, end);
+  if (p.fills_spans) {
+    sum.for_parts([&](int part, int at) { sum.span(p.levels + 1, slot)[at] = sum.totals[part]; });
+  } else {
+    int64_t row = p.sparse ? p.keys[slot] : slot;
+    sum.deposit_in(p.target + offsets.of[TARGET_OFFSET] + row * p.target_stride);
   }
 }
 
-GT_KERNEL(sum_runs_int64, Sums, SUM_THREADS) { sum_runs<int64, 1>(p); }
-GT_KERNEL(sum_runs_float32, Sums, SUM_THREADS) { sum_runs<float32, 1>(p); }
-GT_KERNEL(sum_runs_float64, Sums, SUM_THREADS) { sum_runs<float64, 1>(p); }
-GT_KERNEL(sum_vector_runs_float32, Sums, SUM_THREADS, 4) { sum_runs<float32, 4>(p); }
-GT_KERNEL(sum_vector_runs_float64, Sums, SUM_THREADS, 4) { sum_runs<float64, 2>(p); }
-
-GT_KERNEL(find_key_runs, KeyRuns, SUM_THREADS) {
-  int64_t slot = int64_t(blockIdx.x) * SUM_THREADS + threadIdx.x;
-  if (slot >= p.runs) return;
-  int64_t key = p.sparse ? p.keys[slot] : slot;
-  bool last = p.sparse && (slot + 1 == p.count || p.keys[slot + 1] != key);
-  p.ends[slot] = last ? slot + 1 : count_up_to(p.keys, p.count, key);
-}
+GT_KERNEL(sum_runs_int64, Sums, RUN_THREADS) { sum_runs<int64, 1, 1>(p); }
+GT_KERNEL(sum_runs_float32, Sums, RUN_THREADS) { sum_runs<float32, 1, 1>(p); }
+GT_KERNEL(sum_runs_float64, Sums, RUN_THREADS) { sum_runs<float64, 1, 1>(p); }
+GT_KERNEL(sum_vector_runs_float32, Sums, RUN_THREADS, 8) { sum_runs<float32, 4, 1>(p); }
+GT_KERNEL(sum_vector_runs_float64, Sums, RUN_THREADS, 8) { sum_runs<float64, 2, 1>(p); }
+GT_KERNEL(sum_wide_runs_float32, Sums, RUN_THREADS, 5) { sum_runs<float32, 4, WIDE_PARTS>(p); }
+GT_KERNEL(sum_wide_runs_float64, Sums, RUN_THREADS, 5) { sum_runs<float64, 2, WIDE_PARTS>(p); }

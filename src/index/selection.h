@@ -45,7 +45,7 @@ using MultiGather = Gather<MAX_LOOKUPS, FULL_RANK>;
 struct Claims {
   int64_t* keys;
   uint64_t count;
-  unsigned long long* table;  // a position plus one, or zero; null if there is nothing to settle
+  uint32_t* table;  // a position plus one, or zero; null if there is nothing to settle
   uint64_t slots;
   int32_t hash_shift;  // zero if each key has a slot of its own
 };

@@ -7,8 +7,11 @@
 #include "common/dtype.h"
 
 constexpr int SUM_THREADS = 256;
-constexpr int BIN_ITEMS = 4;  // for each thread and step
-constexpr int SPAN_BITS = 6;  // a span of level k holds 64^k rows
+constexpr int RUN_THREADS = 128;
+constexpr int GROUP_THREADS = 512;
+constexpr int WIDE_PARTS = 4;  // vectors that a thread takes of a long, contiguous row
+constexpr int BIN_ITEMS = 4;   // for each thread and step
+constexpr int SPAN_BITS = 6;   // a span of level k holds 64^k rows
 constexpr int MAX_SPAN_LEVELS = 6;
 
 // The operands of the axes. One axis counts slots, and the others walk along a row.
@@ -22,13 +25,15 @@ struct Sums {
   const char* values;
   int64_t value_stride;
   int64_t columns;
+  int32_t part_columns;     // between the vectors of one thread
   const int32_t* rejected;  // may be null
 
   // Slot j sums the run of rows from ends[j - 1] to ends[j] into the target's row j.
   const int64_t* ends;
   int64_t runs;
   const int64_t* order;  // if not null, the rows that the runs count through
-  const int64_t* keys;   // if not null, the target's row for each slot
+  const int64_t* keys;   // if not null, the key of each of those rows
+  int32_t sparse;        // slots are positions, and their keys give the rows of the target
 
   // The sums of whole spans, which let one thread cross a long run in few steps. A launch with
   // `fills_spans` makes the next level, a span to a slot.
@@ -46,11 +51,14 @@ struct Sums {
   Axes<SUM_OPERANDS, FULL_RANK> axes;
 };
 
-// Finds the runs in sorted keys: one for each possible key, or if `sparse`, for each position.
+// Sorted keys have a run for each possible key, or if `sparse`, for each position.
 struct KeyRuns {
   const int64_t* keys;
+  int64_t* sorted;
+  int64_t* order;
   int64_t count;
   int64_t* ends;
   int64_t runs;
   int32_t sparse;
+  int32_t range_bits;  // of the keys that one block of `group_keys` places
 };
