@@ -12,7 +12,7 @@ from gputensor._ops.transfer import operand, operands
 from gputensor._tensor import Tensor
 from gputensor._typing import DTypeLike, TensorLike
 from gputensor.creation import empty_like, full
-from gputensor.selection import take_along_axis
+from gputensor.selection import along_axis, take_along_axis
 from gputensor.shaping import concatenate, swapaxes
 from gputensor.ufuncs import isnan
 
@@ -48,13 +48,6 @@ def _accumulate(
     return sequences.scan(operation, a, axis, multiply).astype(result, copy=False)
 
 
-def _along(operation: str, a: TensorLike, axis: SupportsIndex | None) -> tuple[Tensor, int]:
-    a = operand(operation, a)
-    if axis is None or a.ndim == 0:
-        a = a.reshape(-1)
-    return a, 0 if axis is None else normalize_axis(operation, axis, a.ndim)
-
-
 def cumsum(
     a: TensorLike,
     axis: SupportsIndex | None = None,
@@ -66,7 +59,9 @@ def cumsum(
     Integers default to 64 bits. Floats are summed in 64 bits, and each result is rounded once.
     Does not synchronise.
     """
-    return write_out("cumsum", _accumulate("cumsum", *_along("cumsum", a, axis), dtype, False), out)
+    return write_out(
+        "cumsum", _accumulate("cumsum", *along_axis("cumsum", a, axis), dtype, False), out
+    )
 
 
 def cumprod(
@@ -76,7 +71,7 @@ def cumprod(
     out: Tensor | None = None,
 ) -> Tensor:
     """Return the running products along an axis, with the dtypes and precision of `cumsum`."""
-    result = _accumulate("cumprod", *_along("cumprod", a, axis), dtype, True)
+    result = _accumulate("cumprod", *along_axis("cumprod", a, axis), dtype, True)
     return write_out("cumprod", result, out)
 
 
@@ -91,7 +86,7 @@ def _cumulative(
     x = operand(operation, x)
     if axis is None and x.ndim > 1:
         raise ValueError(f"{operation}: shape {x.shape} needs an axis")
-    x, k = _along(operation, x, axis)
+    x, k = along_axis(operation, x, axis)
     result = _accumulate(operation, x, k, dtype, multiply=identity == 1)
     if not include_initial:
         return result
@@ -147,7 +142,7 @@ def _rows(
     """A view with `axis` last, and the axis to swap it back with."""
     if kind not in _SORT_KINDS:
         raise ValueError(f"{operation}: kind must be one of {_SORT_KINDS}, not {kind!r}")
-    a, k = _along(operation, a, axis)
+    a, k = along_axis(operation, a, axis)
     return swapaxes(a, k, -1), k
 
 

@@ -31,6 +31,7 @@ __all__ = [
 _Index = Tensor | NDArray[Any]
 _COUNT_DTYPES = np.dtype(np.int64), np.dtype(np.int32)
 _MAX_RANK = 64
+_GENERALITY = {"b": 0, "i": 0, "u": 0, "c": 2}  # by NumPy's kind; real floats have 1
 
 
 def _beside(operation: str, data: TensorLike, other: object) -> Tensor:
@@ -40,8 +41,9 @@ def _beside(operation: str, data: TensorLike, other: object) -> Tensor:
     return operand(operation, data)
 
 
-def _along(operation: str, a: Tensor, axis: SupportsIndex | None) -> tuple[Tensor, int]:
-    """An axis of None flattens, and a 0-d tensor counts as a vector."""
+def along_axis(operation: str, a: TensorLike, axis: SupportsIndex | None) -> tuple[Tensor, int]:
+    """A tensor and its axis. An axis of None flattens, and a 0-d tensor counts as a vector."""
+    a = operand(operation, a)
     if axis is None or a.ndim == 0:
         a = a.reshape(-1)
     return a, 0 if axis is None else normalize_axis(operation, axis, a.ndim)
@@ -69,7 +71,7 @@ def take(
 
     ``"wrap"`` and ``"clip"`` move an index that is out of bounds. Does not synchronise.
     """
-    a, k = _along("take", _beside("take", a, indices), axis)
+    a, k = along_axis("take", _beside("take", a, indices), axis)
     index = indexing.as_index("take", indices, a)
     if index.dtype == bool:
         index = index.astype(np.int64)
@@ -96,7 +98,7 @@ def take_along_axis(
 
     The other axes broadcast. Does not synchronise.
     """
-    a, k = _along("take_along_axis", _beside("take_along_axis", arr, indices), axis)
+    a, k = along_axis("take_along_axis", _beside("take_along_axis", arr, indices), axis)
     key = _indices_along("take_along_axis", a, indices, k)
     return indexing.gather("take_along_axis", a, key, range(a.ndim), 0)
 
@@ -127,10 +129,11 @@ def put_along_axis(
     indexing.scatter("put_along_axis", target, key, range(target.ndim), 0, values, False)
 
 
-def _kind(value: TensorLike) -> int:
-    """0 for integers and bools, 1 for real floats and 2 for complex ones."""
-    kind = (value if isinstance(value, Tensor) else np.asarray(value)).dtype.kind
-    return 0 if kind in "biu" else 2 if kind == "c" else 1
+def _check_addable(values: TensorLike, target: Tensor) -> None:
+    """Like ``+=``, refuse to drop a fraction or an imaginary part."""
+    given = values if isinstance(values, Tensor) else np.asarray(values)
+    if given.size and _GENERALITY.get(given.dtype.kind, 1) > _GENERALITY.get(target.dtype.kind, 1):
+        raise TypeError(f"index_put_: {given.dtype} values cannot be added to {target.dtype} ones")
 
 
 def index_put_(a: Tensor, indices: Any, values: TensorLike, accumulate: bool = False) -> Tensor:
@@ -155,9 +158,8 @@ def index_put_(a: Tensor, indices: Any, values: TensorLike, accumulate: bool = F
     if isinstance(indices, list) and any(isinstance(index, Tensor) for index in indices):
         indices = tuple(indices)
     a = _target("index_put_", a)
-    if accumulate and _kind(values) > _kind(a) and np.shape(values) != (0,):
-        dtype = getattr(values, "dtype", None) or np.asarray(values).dtype
-        raise TypeError(f"index_put_: {dtype} values cannot be added to a {a.dtype} tensor")
+    if accumulate:
+        _check_addable(values, a)
     indexing.put("index_put_", a, indices, values, accumulate)
     return a
 
@@ -232,7 +234,7 @@ def repeat(
     >>> gt.repeat(gt.asarray([7, 8, 9]), gt.asarray([2, 0, 1]), output_size=3).tolist()
     [7, 7, 9]
     """
-    a, k = _along("repeat", _beside("repeat", a, repeats), axis)
+    a, k = along_axis("repeat", _beside("repeat", a, repeats), axis)
     extent = a.shape[k]
     total = -1 if output_size is None else operator.index(output_size)
     if output_size is not None and total < 0:

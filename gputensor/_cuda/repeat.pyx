@@ -111,7 +111,8 @@ cdef Storage run_ends(Device device, str operation, const View* counts, int64_t 
     held = _describe(device, operation, &params.counts, counts, dtype, total)
     if params.counts.tiles > 1:
         held = held, _sum_tiles(device, &params.counts)
-    cdef Storage storage = device.allocate((params.counts.length + COUNTS_PER_THREAD) * sizeof(int64_t))
+    cdef int64_t room = params.counts.length + COUNTS_PER_THREAD
+    cdef Storage storage = device.allocate(room * sizeof(int64_t))
     params.ends = <int64_t*>storage.data
     FIND_RUN_ENDS.launch(device, &params, params.counts.tiles, COUNT_THREADS)
     return storage

@@ -149,5 +149,5 @@ GT_KERNEL(sum_runs_float32, Sums, RUN_THREADS) { sum_runs<float32, 1, 1>(p); }
 GT_KERNEL(sum_runs_float64, Sums, RUN_THREADS) { sum_runs<float64, 1, 1>(p); }
 GT_KERNEL(sum_vector_runs_float32, Sums, RUN_THREADS, 8) { sum_runs<float32, 4, 1>(p); }
 GT_KERNEL(sum_vector_runs_float64, Sums, RUN_THREADS, 8) { sum_runs<float64, 2, 1>(p); }
-GT_KERNEL(sum_wide_runs_float32, Sums, RUN_THREADS, 5) { sum_runs<float32, 4, WIDE_PARTS>(p); }
+GT_KERNEL(sum_wide_runs_float32, Sums, RUN_THREADS, 4) { sum_runs<float32, 4, WIDE_PARTS>(p); }
 GT_KERNEL(sum_wide_runs_float64, Sums, RUN_THREADS, 5) { sum_runs<float64, 2, WIDE_PARTS>(p); }
