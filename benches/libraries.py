@@ -14,7 +14,7 @@ from benches.case import Input
 Call = Callable[..., Any]
 
 
-def _namespace(library: ModuleType, **spellings: Any) -> Any:
+def namespace(library: ModuleType, **spellings: Any) -> Any:
     """A copy of `library` with some names replaced. Lookups in it cost what they do in a module."""
     xp = ModuleType(library.__name__)
     vars(xp).update(vars(library), **spellings)
@@ -55,7 +55,7 @@ class Ours(Library):
     def __init__(self, device: str) -> None:
         super().__init__(device)
         gt.set_default_device(device)
-        self.xp = _namespace(gt, contiguous=gt.Tensor.contiguous)
+        self.xp = namespace(gt, contiguous=gt.Tensor.contiguous)
 
     def adopt(self, tensor: gt.Tensor) -> Any:
         return tensor
@@ -73,7 +73,7 @@ class Ours(Library):
 
 class NumPy(Library):
     name = "numpy"
-    xp = _namespace(np, contiguous=np.ascontiguousarray)
+    xp = namespace(np, contiguous=np.ascontiguousarray)
 
     def adopt(self, tensor: gt.Tensor) -> Any:
         return tensor.numpy()
@@ -86,7 +86,7 @@ class CuPy(Library):
         import cupy
 
         super().__init__(device)
-        self.xp = _namespace(cupy, contiguous=cupy.ascontiguousarray)
+        self.xp = namespace(cupy, contiguous=cupy.ascontiguousarray)
 
     def to_numpy(self, array: Any) -> Any:
         return self.xp.asnumpy(array)
@@ -117,7 +117,7 @@ class Torch(Library):
 
         super().__init__(device)
         # PyTorch itself takes `axis` and `keepdims` for `dim` and `keepdim`.
-        self.xp = _namespace(
+        self.xp = namespace(
             torch,
             asarray=functools.partial(torch.asarray, device=device),
             astype=astype,
@@ -138,6 +138,7 @@ class Torch(Library):
             var=with_ddof(torch.var),
             vdot=lambda a, b: torch.vdot(a.reshape(-1), b.reshape(-1)),
             vecdot=torch.linalg.vecdot,
+            zeros=functools.partial(torch.zeros, device=device),
         )
 
     def to_numpy(self, array: Any) -> Any:
@@ -168,7 +169,7 @@ class Jax(Library):
         jax.config.update("jax_default_matmul_precision", "highest")
         self._jax = jax
         # A compiled function returns its results in C order anyway.
-        self.xp = _namespace(jax.numpy, contiguous=lambda a: a)
+        self.xp = namespace(jax.numpy, contiguous=lambda a: a)
 
     def bind(self, call: Call, inputs: Sequence[Input], stored: Sequence[Any]) -> tuple[Call, Any]:
         def traced(*arrays: Any) -> Any:

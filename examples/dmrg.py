@@ -7,10 +7,8 @@ The axes of the tensors are:
     environment              (state's bond, Hamiltonian's bond, conjugate state's bond)
 """
 
-import argparse
-import itertools
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import numpy as np
@@ -19,7 +17,9 @@ from tqdm import tqdm
 
 import gputensor as gt
 from bethe import exact_energy
+from command import count, new_parser
 from gputensor import Tensor
+from mps import random_state
 
 Direction = Literal["left", "right"]
 
@@ -41,24 +41,11 @@ def heisenberg_site() -> NDArray[np.float64]:
     return site
 
 
-def random_state(length: int, max_bond: int) -> list[NDArray[np.float64]]:
-    """A right-canonical matrix product state whose bonds are as large as they can be."""
-    rng = np.random.default_rng(0)
-    bonds = [min(max_bond, 2**i, 2 ** (length - i)) for i in range(length + 1)]
-    return [
-        np.linalg.qr(rng.standard_normal((2 * right, left))).Q.T.reshape(left, 2, right).copy()
-        for left, right in itertools.pairwise(bonds)
-    ]
-
-
 class Dmrg:
     """A state, and the Hamiltonian contracted with it from the left and the right of each site."""
 
-    # benches/dmrg.py runs this same class on other libraries.
-    xp: Any = gt
-
-    def __init__(self, length: int, max_bond: int) -> None:
-        xp = self.xp
+    def __init__(self, length: int, max_bond: int, xp: Any = gt) -> None:
+        self.xp = xp
         self.max_bond = max_bond
         self.state = [xp.asarray(site) for site in random_state(length, max_bond)]
         self.site = xp.asarray(heisenberg_site())
@@ -81,18 +68,6 @@ class Dmrg:
         x = self.xp.tensordot(x, self.site, ([1, 2], [1, 3]))
         self.right[i - 1] = self.xp.tensordot(x, self.state[i], ([3, 1], [1, 2]))
 
-    def lowest(self, hamiltonian: Callable[[Tensor], Tensor], theta: Tensor) -> tuple[Any, Tensor]:
-        """Improve `theta` towards the lowest eigenvector, and return its energy too."""
-        values, vectors = gt.linalg.eigsh(hamiltonian, theta, k=1, which="SA", steps=LANCZOS_STEPS)
-        return values[0], vectors[0]
-
-    def split(self, theta: Tensor, towards: Direction) -> tuple[Tensor, Tensor]:
-        """Cut two sites apart, leaving the singular values in one of them."""
-        u, _, vh, _ = gt.linalg.svd_truncated(
-            theta, self.max_bond, absorb=towards, left_axes=(0, 1)
-        )
-        return u, vh
-
     def optimise(self, i: int, towards: Direction) -> None:
         """Lower the energy by changing sites i and i + 1."""
 
@@ -102,8 +77,10 @@ class Dmrg:
             return self.xp.tensordot(x, self.right[i + 1], ([1, 4], [0, 1]))
 
         theta = self.xp.tensordot(self.state[i], self.state[i + 1], 1)
-        self.energy, theta = self.lowest(hamiltonian, theta)
-        self.state[i], self.state[i + 1] = self.split(theta, towards)
+        (self.energy,), (theta,) = self.xp.linalg.eigsh(hamiltonian, theta, steps=LANCZOS_STEPS)
+        self.state[i], _, self.state[i + 1], _ = self.xp.linalg.svd_truncated(
+            theta, self.max_bond, absorb=towards, left_axes=(0, 1)
+        )
 
     def sweep(self) -> Iterator[None]:
         """Go to the right end and back, yielding after each of the 2 (length - 2) steps."""
@@ -119,15 +96,13 @@ class Dmrg:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Two-site DMRG for the open Heisenberg chain.")
-    parser.add_argument("--length", type=int, default=32, help="sites (default: %(default)s)")
-    parser.add_argument("--bond", type=int, default=64, help="dimension (default: %(default)s)")
-    parser.add_argument("--sweeps", type=int, default=SWEEPS, help="(default: %(default)s)")
+    parser = new_parser("Two-site DMRG for the open Heisenberg chain.")
+    parser.add_argument("--length", type=count, default=32, help="sites")
+    parser.add_argument("--bond", type=count, default=64, help="largest bond dimension")
+    parser.add_argument("--sweeps", type=count, default=SWEEPS, help="each there and back")
     options = parser.parse_args()
     if options.length < 4 or options.length % 2:
         parser.error(f"--length must be even and at least 4, not {options.length}")
-    if options.bond < 1 or options.sweeps < 1:
-        parser.error("--bond and --sweeps must be at least 1")
 
     dmrg = Dmrg(options.length, options.bond)
     print(f"device  {dmrg.site.device}")

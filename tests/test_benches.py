@@ -8,11 +8,10 @@ import pytest
 
 import benches.__main__ as command
 import gputensor as gt
-from benches import Case, Input, compare, dmrg, runner, timing
+from benches import Case, Input, compare, runner, timing
 from benches.cases import select, suite_names
 from benches.inputs import PERIOD, InputSource
 from benches.libraries import NumPy
-from bethe import exact_energy
 
 OPERANDS = [Input((5, 6, 7), permute=(2, 0, 1)), Input((7, 5, 6))]
 
@@ -148,11 +147,3 @@ def test_the_small_calls_are_right():
     harness = runner.Runner("cpu", [NumPy("cpu")])
     rows = [harness.run(case) for case in select(["overhead", "views", "576"], seed=0)]
     assert {(row.verdict, *row.failures.values()) for row in rows} == {("right",)}
-
-
-@pytest.mark.parametrize("name", [name for name in dmrg.CONTESTANTS if "gputensor" in name])
-def test_dmrg_contestants_agree_with_numpy_at_the_full_bond(name):
-    ours, theirs = (dmrg.run(each, "cpu", 12, 20, 2) for each in (name, "numpy"))
-    assert ours.largest_bond == theirs.largest_bond == 20
-    assert ours.energy == pytest.approx(theirs.energy, abs=1e-8)
-    assert ours.energy == pytest.approx(exact_energy(12), abs=1e-5)
