@@ -15,12 +15,17 @@ from gputensor.conversion import *
 from gputensor.creation import *
 from gputensor.dtypes import *
 from gputensor.elementwise import *
+from gputensor.inspection import *
+from gputensor.joining import *
 from gputensor.ordering import *
+from gputensor.ranges import *
 from gputensor.reductions import *
 from gputensor.selection import *
+from gputensor.sets import *
 from gputensor.shaping import *
 from gputensor.ufuncs import *
 
 __version__ = "0.1.0"
 
-_register(globals())
+_register(globals(), "numpy")
+_register(vars(linalg), "numpy.linalg")

@@ -15,18 +15,13 @@ from gputensor._core.layout cimport is_c_contiguous, shape_of, size_of
 from gputensor._ops cimport copies, indexing, transfer, views
 from gputensor._ops.elementwise cimport Operation, is_operand, operation
 
-from gputensor import _pickling, _printing
+from gputensor import _dispatch, _pickling, _printing
 from gputensor._core.dtypes import can_cast
 from gputensor._ops import dlpack
+from gputensor._ops.tape import recording
 from gputensor._ops.transfer import to_device
 
-# What each of NumPy's functions stands for when it is called on a tensor.
-NUMPY_FUNCTIONS = {}
-
-# The functions that the methods of the same names call. The top layer fills both tables.
-METHODS = {}
-
-cdef dict _methods = METHODS
+cdef dict _methods = _dispatch.METHODS
 cdef object _BLANK = object()
 
 cdef Operation ABSOLUTE = operation("absolute")
@@ -267,6 +262,12 @@ cdef class Tensor:
         result._is_scalar = self._is_scalar
         return result
 
+    def to_device(self, device, /, *, stream=None):
+        """The Array API standard's name for `to`."""
+        if stream is not None:
+            raise ValueError(f"to_device: stream must be None, not {stream!r}")
+        return self.to(device)
+
     def numpy(self):
         """Return a copy as a NumPy array. Synchronises."""
         return transfer.to_host(self)
@@ -347,6 +348,10 @@ cdef class Tensor:
         """See `gputensor.repeat_interleave`."""
         return _methods["repeat_interleave"](self, *args, **kwargs)
 
+    def round(self, *args, **kwargs):
+        """See `gputensor.round`."""
+        return _methods["round"](self, *args, **kwargs)
+
     def searchsorted(self, *args, **kwargs):
         """See `gputensor.searchsorted`."""
         return _methods["searchsorted"](self, *args, **kwargs)
@@ -402,7 +407,8 @@ cdef class Tensor:
                 f"bool: the truth of a tensor of shape {self.shape} is ambiguous; "
                 "use .any() or .all()"
             )
-        return bool(transfer.to_number(self))
+        with recording(None):  # a test has no gradient to lose
+            return bool(transfer.to_number(self))
 
     def __int__(self):
         return int(_only_element("int", self))
@@ -428,7 +434,8 @@ cdef class Tensor:
         return _printing.elements(self)
 
     def __format__(self, spec):
-        return format(_only_element("format", self), spec) if spec else str(self)
+        with recording(None):
+            return format(_only_element("format", self), spec) if spec else str(self)
 
     def __reduce__(self):
         return _pickling.reduce(self, self._is_scalar)
@@ -446,12 +453,16 @@ cdef class Tensor:
         return array if dtype is None else array.astype(dtype, copy=False)
 
     def __array_ufunc__(self, ufunc, method, *inputs, **kwargs):
-        function = NUMPY_FUNCTIONS.get(ufunc)
-        if function is None or method != "__call__":
-            return NotImplemented
-        if "out" in kwargs:
-            kwargs["out"] = kwargs["out"][0]
-        return function(*inputs, **kwargs)
+        return _dispatch.call_ufunc(ufunc, method, inputs, kwargs)
+
+    def __array_function__(self, func, types, args, kwargs):
+        return _dispatch.call_function(self, func, types, args, kwargs)
+
+    def __array_namespace__(self, *, api_version=None):
+        import gputensor
+
+        gputensor.inspection.check_version(api_version)
+        return gputensor
 
     def __dlpack__(self, *, stream=None, max_version=None, dl_device=None, copy=None):
         return dlpack.export(self, stream, max_version, dl_device, copy)
@@ -547,6 +558,12 @@ cdef class Tensor:
 
     def __imod__(self, other):
         return _in_place(REMAINDER, self, other)
+
+    def __divmod__(self, other):
+        return _methods["divmod"](self, other) if is_operand(other) else NotImplemented
+
+    def __rdivmod__(self, other):
+        return _methods["divmod"](other, self) if is_operand(other) else NotImplemented
 
     def __and__(self, other):
         return _binary(AND, self, other)

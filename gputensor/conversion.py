@@ -7,10 +7,13 @@ import numpy as np
 from gputensor._core.dtypes import canonical_dtype
 from gputensor._devices import get_backend
 from gputensor._ops import dlpack, transfer
+from gputensor._ops.copies import write
 from gputensor._tensor import Tensor
 from gputensor._typing import DTypeLike, Order, TensorLike
+from gputensor.dtypes import can_cast, result_type
+from gputensor.elementwise import where as select
 
-__all__ = ["array", "asarray", "ascontiguousarray", "astype", "copy", "from_dlpack"]
+__all__ = ["array", "asarray", "ascontiguousarray", "astype", "copy", "copyto", "from_dlpack"]
 
 
 def _convert_tensor(
@@ -47,7 +50,10 @@ def _convert(
     if dtype is not None:
         dtype = canonical_dtype(operation, dtype)
     may_copy = copy is None or copy
-    if hasattr(data, "__dlpack__") and not isinstance(data, np.ndarray):
+    if may_copy and transfer.holds_tensors(data):
+        stacked = transfer.operand(operation, data)
+        return _convert_tensor(operation, stacked, dtype, order, device, None)
+    if not isinstance(data, np.ndarray) and hasattr(data, "__dlpack__"):
         device = get_backend(operation, device).name if may_copy else device
         return _convert_tensor(operation, dlpack.borrow(data), dtype, order, device, may_copy)
     if may_copy:
@@ -70,6 +76,7 @@ def asarray(
     ----------
     a
         A tensor, an array of NumPy or of any library with DLPack, nested lists or a number.
+        Lists that hold tensors are stacked on the device of the first.
     dtype, order
         As in NumPy. By default those of `a` are kept.
     device
@@ -78,6 +85,8 @@ def asarray(
         By default a tensor is copied only if it must be, and other data always. With False,
         memory is shared, on the device where it already is, or ValueError is raised.
     """
+    if type(a) is Tensor and dtype is order is device is None and not copy:
+        return a
     return _convert("asarray", a, dtype, order, device, copy)
 
 
@@ -103,12 +112,32 @@ def astype(
     x: Tensor, dtype: DTypeLike, /, *, copy: bool = True, device: str | None = None
 ) -> Tensor:
     """Return a copy of `x` with another dtype, or with ``copy=False`` `x` itself if it fits."""
+    if type(x) is Tensor and device is None:
+        return x.astype(dtype, copy=copy)
     return _convert("astype", x, dtype, None, device, copy or None)
 
 
 def copy(a: TensorLike, order: Order = "K") -> Tensor:
     """Return a copy of `a`, by default in the same memory order."""
     return a.copy(order) if type(a) is Tensor else _convert("copy", a, None, order, None, True)
+
+
+def copyto(
+    dst: Tensor, src: TensorLike, casting: str = "same_kind", where: TensorLike = True
+) -> None:
+    """Write `src`, broadcast, into the elements of `dst` at which `where` is true."""
+    if type(dst) is not Tensor:
+        raise TypeError(f"copyto: dst must be a Tensor, not {type(dst).__name__}")
+    if type(src) in (bool, int, float, complex):
+        held = result_type(dst, src)
+    else:
+        src = transfer.operands("copyto", (dst, src))[1]
+        held = src.dtype
+    if not can_cast(held, dst.dtype, casting):
+        raise TypeError(f"copyto: {casting!r} forbids {held} to {dst.dtype}")
+    if where is not True:
+        src = select(where, asarray(src, dst.dtype, device=dst.device), dst)
+    write("copyto", dst, src)
 
 
 def from_dlpack(x: Any, /, *, device: str | None = None, copy: bool | None = None) -> Tensor:

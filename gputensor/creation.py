@@ -1,18 +1,17 @@
 """New tensors with a given shape and contents."""
 
 import operator
-from typing import Any, SupportsIndex
+from typing import SupportsIndex
 
 import numpy as np
 
-from gputensor._ops.copies import new_tensor, write, write_diagonal
-from gputensor._ops.transfer import operand, to_device
+from gputensor._ops.copies import new_ramp, new_tensor, write, write_diagonal
+from gputensor._ops.transfer import operand
 from gputensor._tensor import Tensor
 from gputensor._typing import DTypeLike, Order, Shape, TensorLike
 from gputensor.elementwise import where
 
 __all__ = [
-    "arange",
     "diag",
     "empty",
     "empty_like",
@@ -20,9 +19,9 @@ __all__ = [
     "full",
     "full_like",
     "identity",
-    "linspace",
     "ones",
     "ones_like",
+    "tri",
     "tril",
     "triu",
     "zeros",
@@ -60,6 +59,8 @@ def full(
     device: str | None = None,
 ) -> Tensor:
     """Return a tensor filled with `fill_value`, whose dtype and device are the defaults."""
+    if type(fill_value) is float:
+        return new_tensor("full", shape, dtype, order, device, None, fill_value)
     if isinstance(fill_value, Tensor):
         fill_value = fill_value.to(device := device or fill_value.device)
     if dtype is None:
@@ -157,34 +158,6 @@ def identity(
     return eye(n, dtype=dtype, device=device)
 
 
-def arange(
-    start: Any,
-    stop: Any = None,
-    step: Any = 1,
-    dtype: DTypeLike | None = None,
-    *,
-    device: str | None = None,
-) -> Tensor:
-    """Return evenly spaced values in [start, stop), or [0, start). NumPy computes them."""
-    if stop is None:
-        start, stop = 0, start
-    return to_device("arange", np.arange(start, stop, step, dtype=dtype), device)
-
-
-def linspace(
-    start: Any,
-    stop: Any,
-    num: SupportsIndex = 50,
-    endpoint: bool = True,
-    *,
-    dtype: DTypeLike | None = None,
-    device: str | None = None,
-) -> Tensor:
-    """Return `num` evenly spaced values from `start` to `stop`. NumPy computes them."""
-    ends = np.asarray(start)[()], np.asarray(stop)[()]
-    return to_device("linspace", np.linspace(*ends, num, endpoint, dtype=dtype), device)
-
-
 def diag(v: TensorLike, k: SupportsIndex = 0) -> Tensor:
     """Return a matrix's diagonal `k` as a read-only view, or a new matrix with a vector there."""
     v = operand("diag", v)
@@ -198,14 +171,39 @@ def diag(v: TensorLike, k: SupportsIndex = 0) -> Tensor:
     return result
 
 
+def _staircase(
+    operation: str, rows: int, columns: int, k: SupportsIndex, device: str | None
+) -> tuple[Tensor, Tensor]:
+    """Each column's number, and beside each row the column where diagonal `k` crosses it."""
+    if rows < 0 or columns < 0:
+        raise ValueError(f"{operation}: shape {(rows, columns)} has a negative extent")
+    offset = max(-rows, min(operator.index(k), columns))
+    below = max(0, -offset)
+    count = max(columns, rows + offset) + below
+    line = new_ramp(operation, count, -below, 1, "int32" if count < 2**31 else "int64", device)
+    return line[below : below + columns], line[below + offset : below + offset + rows, None]
+
+
+def tri(
+    N: SupportsIndex,
+    M: SupportsIndex | None = None,
+    k: SupportsIndex = 0,
+    dtype: DTypeLike | None = None,
+    *,
+    device: str | None = None,
+) -> Tensor:
+    """Return an N × M matrix with ones on and below diagonal `k` and zeros above it."""
+    rows, columns = operator.index(N), operator.index(N if M is None else M)
+    column, boundary = _staircase("tri", rows, columns, k, device)
+    return (column <= boundary).astype(float if dtype is None else dtype, copy=False)
+
+
 def _triangle(operation: str, m: TensorLike, k: SupportsIndex, upper: bool) -> Tensor:
     m = operand(operation, m)
     if m.ndim == 0:
         raise ValueError(f"{operation}: expected a matrix, got a 0-d tensor")
     rows, columns = m.shape[-2:] if m.ndim > 1 else m.shape * 2
-    offset = max(-rows - 1, min(operator.index(k), columns + 1))
-    boundary = arange(offset, offset + rows, device=m.device)[:, None]
-    column = arange(columns, device=m.device)
+    column, boundary = _staircase(operation, rows, columns, k, m.device)
     return where(column >= boundary if upper else column <= boundary, m, False)
 
 

@@ -1,19 +1,49 @@
 """The elementwise functions that are not ufuncs."""
 
-from typing import overload
+import functools
+import operator
+from typing import SupportsIndex, overload
 
 import numpy as np
 
+from gputensor._core.layout import normalize_axis
+from gputensor._ops.copies import write_out
 from gputensor._ops.elementwise import operation
 from gputensor._ops.transfer import operand, operands
 from gputensor._tensor import Tensor
 from gputensor._typing import TensorLike
-from gputensor.ufuncs import isfinite, isnan, maximum, minimum
+from gputensor.dtypes import finfo
+from gputensor.joining import concatenate
+from gputensor.shaping import broadcast_to
+from gputensor.ufuncs import (
+    arctan2,
+    floor_divide,
+    isfinite,
+    isnan,
+    maximum,
+    minimum,
+    remainder,
+    rint,
+)
 
-__all__ = ["allclose", "array_equal", "clip", "isclose", "where"]
+__all__ = [
+    "allclose",
+    "angle",
+    "around",
+    "array_equal",
+    "clip",
+    "diff",
+    "divmod",
+    "isclose",
+    "nan_to_num",
+    "round",
+    "where",
+]
 
 _WHERE = operation("where")
 _CLIP = operation("clip")
+_TOLERANCE = operation("tolerance")
+_WITHIN = operation("within")
 
 
 @overload
@@ -64,9 +94,11 @@ def isclose(
 ) -> Tensor:
     """Return where ``abs(a - b) <= atol + rtol * abs(b)``, or both are the same infinity."""
     x, y = operands("isclose", (a, b))
+    if type(b) in (int, float) and x.dtype.kind not in "biu":
+        y = y.astype(x.dtype, copy=False)  # a Python number takes the tensor's precision
     if y.dtype.kind in "biu":
         y = y.astype(float)
-    close = ((abs(x - y) <= atol + rtol * abs(y)) & isfinite(y)) | (x == y)
+    close = _WITHIN(x, y, _TOLERANCE(y, rtol, atol))
     return close | (isnan(x) & isnan(y)) if equal_nan else close
 
 
@@ -83,3 +115,113 @@ def array_equal(a1: TensorLike, a2: TensorLike, equal_nan: bool = False) -> bool
     if x.shape != y.shape:
         return False
     return bool(((x == y) | (isnan(x) & isnan(y)) if equal_nan else x == y).all())
+
+
+def _round_real(x: Tensor, decimals: int) -> Tensor:
+    wide = x if x.dtype.kind == "f" and x.itemsize > 2 else x.astype(float)
+    # A scale beyond float32 would overflow. One beyond float64 is applied in two halves.
+    wide = wide.astype(float, copy=False) if abs(decimals) > 38 else wide
+    digits = min(abs(decimals), 600)
+    scales = [10.0**digits] if digits <= 308 else [10.0 ** (digits - 300), 1e300]
+    there, back = (operator.mul, operator.truediv)[:: 1 if decimals > 0 else -1]
+    rounded = rint(functools.reduce(there, scales, wide))
+    result = functools.reduce(back, scales, rounded)
+    if decimals > 0:  # what overflows when scaled has no such digits
+        result = where(isfinite(rounded), result, wide)
+    return result.astype(x.dtype, copy=False)
+
+
+def _round_integers(x: Tensor, digits: int) -> Tensor:
+    """Exactly, where NumPy passes through float64."""
+    wide = x.astype("uint64" if x.dtype.kind == "u" else "int64", copy=False)
+    unit = 10 ** min(digits, 20)
+    if unit > np.iinfo(wide.dtype).max:
+        return x * 0
+    quotient, rest = divmod(wide, unit)
+    upwards = rest + (quotient & 1) > unit // 2
+    return ((quotient + upwards) * unit).astype(x.dtype, copy=False)
+
+
+def round(a: TensorLike, decimals: SupportsIndex = 0, out: Tensor | None = None) -> Tensor:
+    """Return `a` rounded to `decimals` digits after the point, with ties going to even."""
+    a = operand("round", a)
+    decimals = operator.index(decimals)
+    if a.dtype.kind in "iu":
+        result = _round_integers(a, -decimals) if decimals < 0 else +a
+    elif decimals == 0:
+        return rint(a, out=out)
+    elif a.dtype.kind == "c":
+        result = a.copy("K")
+        result.real, result.imag = _round_real(a.real, decimals), _round_real(a.imag, decimals)
+    else:
+        result = _round_real(a, decimals)
+    return write_out("round", result, out)
+
+
+around = round
+
+
+def divmod(x1: TensorLike, x2: TensorLike, /) -> tuple[Tensor, Tensor]:
+    """Return ``x1 // x2`` and ``x1 % x2``."""
+    return floor_divide(x1, x2), remainder(x1, x2)
+
+
+def angle(z: TensorLike, deg: bool = False) -> Tensor:
+    """Return the argument of each complex number, in (-π, π] or in degrees."""
+    z = operand("angle", z)
+    radians = arctan2(z.imag if z.dtype.kind == "c" else 0, z.real)
+    return radians * (180 / np.pi) if deg else radians
+
+
+def nan_to_num(
+    x: TensorLike,
+    copy: bool = True,
+    nan: float = 0.0,
+    posinf: float | None = None,
+    neginf: float | None = None,
+) -> Tensor:
+    """Replace NaN by `nan`, and infinities by the given numbers or the largest finite ones.
+
+    The result is a copy, or with ``copy=False`` `x` itself.
+    """
+    x = operand("nan_to_num", x)
+    if x.dtype.kind in "biu":
+        return x.copy("K") if copy else x
+    if x.dtype.kind == "c":
+        result = x.copy("K")
+        result.real = nan_to_num(x.real, True, nan, posinf, neginf)
+        result.imag = nan_to_num(x.imag, True, nan, posinf, neginf)
+    else:
+        largest = finfo(x).max
+        result = where(isnan(x), float(nan), _CLIP(x, -largest, largest))
+        for infinity, number in (np.inf, posinf), (-np.inf, neginf):
+            if number is not None:
+                result = where(x == infinity, float(number), result)
+    return write_out("nan_to_num", result, None if copy or not x.ndim else x)
+
+
+def diff(
+    a: TensorLike,
+    n: SupportsIndex = 1,
+    axis: SupportsIndex = -1,
+    prepend: TensorLike | None = None,
+    append: TensorLike | None = None,
+) -> Tensor:
+    """Return the differences between neighbours along an axis, taken `n` times.
+
+    `prepend` and `append` are joined to the ends first. With ``n=0`` the result is `a` itself.
+    """
+    a = operand("diff", a)
+    order = operator.index(n)
+    if order < 0 or a.ndim == 0:
+        raise ValueError(f"diff: shape {a.shape} has no differences of order {n}")
+    k = normalize_axis("diff", axis, a.ndim)
+    if order and (prepend is not None or append is not None):
+        pieces = operands("diff", [piece for piece in (prepend, a, append) if piece is not None])
+        slab = (*a.shape[:k], 1, *a.shape[k + 1 :])
+        a = concatenate([piece if piece.ndim else broadcast_to(piece, slab) for piece in pieces], k)
+    before = (slice(None),) * k
+    difference = operator.ne if a.dtype.kind == "b" else operator.sub
+    for _ in range(min(order, max(a.shape[k], 1))):
+        a = difference(a[*before, 1:], a[*before, :-1])
+    return a

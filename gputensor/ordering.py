@@ -12,8 +12,9 @@ from gputensor._ops.transfer import operand, operands
 from gputensor._tensor import Tensor
 from gputensor._typing import DTypeLike, TensorLike
 from gputensor.creation import empty_like, full
+from gputensor.joining import concatenate
 from gputensor.selection import along_axis, take_along_axis
-from gputensor.shaping import concatenate, swapaxes
+from gputensor.shaping import swapaxes
 from gputensor.ufuncs import isnan
 
 __all__ = [

@@ -14,7 +14,7 @@ from gputensor._ops.copies import write_out
 from gputensor._ops.transfer import operand, operands, to_device
 from gputensor._tensor import Tensor
 from gputensor._typing import TensorLike
-from gputensor.shaping import stack
+from gputensor.joining import stack
 
 __all__ = [
     "argwhere",

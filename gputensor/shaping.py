@@ -1,25 +1,27 @@
-"""Rearranging axes, mostly as views, and joining tensors."""
+"""Views that rearrange, split and stretch axes."""
 
-import functools
-from collections.abc import Iterable
-from typing import SupportsIndex
+import itertools
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any, SupportsIndex
 
 import numpy as np
 
-from gputensor._core.dtypes import can_cast, promote_types
 from gputensor._core.layout import common_shape, normalize_axes, normalize_axis
 from gputensor._ops import views
-from gputensor._ops.copies import new_like, write, write_out
 from gputensor._ops.transfer import operand, operands
+from gputensor._ops.views import expand_dims, flip, matrix_transpose, moveaxis, squeeze, swapaxes
 from gputensor._tensor import Tensor
-from gputensor._typing import Axes, DTypeLike, Order, Shape, TensorLike
+from gputensor._typing import Axes, Order, Shape, TensorLike
 
 __all__ = [
+    "array_split",
+    "atleast_1d",
+    "atleast_2d",
     "broadcast_arrays",
     "broadcast_shapes",
     "broadcast_to",
-    "concat",
-    "concatenate",
     "diagonal",
     "expand_dims",
     "flip",
@@ -27,16 +29,38 @@ __all__ = [
     "matrix_transpose",
     "may_share_memory",
     "moveaxis",
+    "ndim",
     "permute_dims",
     "ravel",
     "real",
     "reshape",
+    "shape",
     "shares_memory",
+    "size",
+    "split",
     "squeeze",
-    "stack",
     "swapaxes",
     "transpose",
+    "unstack",
 ]
+
+
+def shape(a: TensorLike) -> tuple[int, ...]:
+    """Return the extent of each axis."""
+    return a.shape if type(a) is Tensor else np.shape(a)
+
+
+def ndim(a: TensorLike) -> int:
+    """Return the number of axes."""
+    return len(shape(a))
+
+
+def size(a: TensorLike, axis: Axes | None = None) -> int:
+    """Return the number of elements, or the product of the extents of some axes."""
+    extents = shape(a)
+    if axis is None:
+        return math.prod(extents)
+    return math.prod(extents[k] for k in normalize_axes("size", axis, len(extents)))
 
 
 def transpose(a: TensorLike, axes: Axes | None = None) -> Tensor:
@@ -45,37 +69,6 @@ def transpose(a: TensorLike, axes: Axes | None = None) -> Tensor:
 
 
 permute_dims = transpose
-
-
-def swapaxes(a: TensorLike, axis1: SupportsIndex, axis2: SupportsIndex) -> Tensor:
-    """Return a view with two axes exchanged."""
-    a = operand("swapaxes", a)
-    axes = list(range(a.ndim))
-    first = normalize_axis("swapaxes", axis1, a.ndim)
-    second = normalize_axis("swapaxes", axis2, a.ndim)
-    axes[first], axes[second] = second, first
-    return a.permute(axes)
-
-
-def matrix_transpose(x: TensorLike, /) -> Tensor:
-    """Return a view with the last two axes exchanged."""
-    x = operand("matrix_transpose", x)
-    if x.ndim < 2:
-        raise ValueError(f"matrix_transpose: shape {x.shape} has fewer than two axes")
-    return x.permute(*range(x.ndim - 2), -1, -2)
-
-
-def moveaxis(a: TensorLike, source: Axes, destination: Axes) -> Tensor:
-    """Return a view with the `source` axes at `destination`, and the others in their order."""
-    a = operand("moveaxis", a)
-    moved = normalize_axes("moveaxis", source, a.ndim)
-    places = normalize_axes("moveaxis", destination, a.ndim)
-    if len(moved) != len(places):
-        raise ValueError(f"moveaxis: source {source} and destination {destination} differ in size")
-    axes = [axis for axis in range(a.ndim) if axis not in moved]
-    for place, axis in sorted(zip(places, moved, strict=True)):
-        axes.insert(place, axis)
-    return a.permute(axes)
 
 
 def reshape(
@@ -91,35 +84,6 @@ def reshape(
 def ravel(a: TensorLike, order: Order = "C") -> Tensor:
     """Return the elements along one contiguous axis: a view if they already are."""
     return operand("ravel", a).ravel(order)
-
-
-def squeeze(a: TensorLike, axis: Axes | None = None) -> Tensor:
-    """Return a view without the given axes of extent 1, or without all of them."""
-    a = operand("squeeze", a)
-    shape = a.shape
-    if axis is None:
-        return a.reshape([extent for extent in shape if extent != 1])
-    dropped = normalize_axes("squeeze", axis, a.ndim)
-    if any(shape[k] != 1 for k in dropped):
-        raise ValueError(f"squeeze: axis {axis} of shape {shape} does not have extent 1")
-    return a.reshape([extent for k, extent in enumerate(shape) if k not in dropped])
-
-
-def expand_dims(a: TensorLike, axis: Axes = 0) -> Tensor:
-    """Return a view with new axes of extent 1, at these positions of the result."""
-    a = operand("expand_dims", a)
-    shape = list(a.shape)
-    ndim = a.ndim + (len(axis) if isinstance(axis, tuple | list) else 1)
-    for position in sorted(normalize_axes("expand_dims", axis, ndim)):
-        shape.insert(position, 1)
-    return a.reshape(shape)
-
-
-def flip(m: TensorLike, axis: Axes | None = None) -> Tensor:
-    """Return a view that is reversed along the given axes, or along all."""
-    m = operand("flip", m)
-    flipped = range(m.ndim) if axis is None else normalize_axes("flip", axis, m.ndim)
-    return m[tuple(slice(None, None, -1 if k in flipped else 1) for k in range(m.ndim))]
 
 
 def diagonal(
@@ -152,79 +116,76 @@ def broadcast_to(array: TensorLike, shape: Shape) -> Tensor:
 def broadcast_arrays(*args: TensorLike) -> tuple[Tensor, ...]:
     """Return the tensors in their common shape, as read-only views where they need stretching."""
     tensors = operands("broadcast_arrays", args)
-    shape = common_shape("broadcast_arrays", [tensor.shape for tensor in tensors])
-    return tuple(t if t.shape == shape else views.broadcast_to(t, shape) for t in tensors)
+    common = common_shape("broadcast_arrays", [tensor.shape for tensor in tensors])
+    return tuple(t if t.shape == common else views.broadcast_to(t, common) for t in tensors)
 
 
-def may_share_memory(a: Tensor, b: Tensor, /) -> bool:
-    """Return whether the address ranges of two tensors overlap."""
-    return views.may_share_memory(a, b)
+def _addresses(a: TensorLike) -> Any:
+    return views.addresses_only(a) if type(a) is Tensor else a
 
 
-def shares_memory(a: Tensor, b: Tensor, /) -> bool:
+def may_share_memory(a: TensorLike, b: TensorLike, /) -> bool:
+    """Return whether the address ranges of two tensors or NumPy arrays overlap."""
+    if type(a) is Tensor and type(b) is Tensor:
+        return views.may_share_memory(a, b)
+    return np.may_share_memory(_addresses(a), _addresses(b))
+
+
+def shares_memory(a: TensorLike, b: TensorLike, /) -> bool:
     """Return whether some element of `a` lies on the same bytes as one of `b`."""
-    return np.shares_memory(views.addresses_only(a), views.addresses_only(b))
+    return np.shares_memory(_addresses(a), _addresses(b))
 
 
-def _join(
-    operation: str, tensors: list[Tensor], axis: SupportsIndex, dtype: DTypeLike | None
-) -> Tensor:
-    if not tensors:
-        raise ValueError(f"{operation}: there are no tensors to join")
-    first = tensors[0].shape
-    if not first:
-        raise ValueError(f"{operation}: 0-d tensors have no axis to be joined along")
-    k = normalize_axis(operation, axis, len(first))
-    for tensor in tensors:
-        shape = tensor.shape
-        if len(shape) != len(first) or shape[:k] != first[:k] or shape[k + 1 :] != first[k + 1 :]:
-            raise ValueError(f"{operation}: shapes {first} and {shape} differ off axis {k}")
-        if dtype is not None and not can_cast(tensor.dtype, dtype, "same_kind"):
-            raise TypeError(f"{operation}: {tensor.dtype} cannot be cast to {np.dtype(dtype)}")
-    if dtype is None:
-        dtypes = sorted({tensor.dtype for tensor in tensors}, key=lambda d: d.kind in "biu")
-        dtype = functools.reduce(promote_types, dtypes)
-    extents = [tensor.shape[k] for tensor in tensors]
-    result = new_like(operation, (*first[:k], sum(extents), *first[k + 1 :]), dtype, tensors)
+def _at_least(operation: str, rank: int, arrays: Sequence[TensorLike]) -> Any:
+    tensors = tuple(
+        t if t.ndim >= rank else t.reshape((1,) * (rank - t.ndim) + t.shape)
+        for t in operands(operation, arrays)
+    )
+    return tensors[0] if len(tensors) == 1 else tensors
+
+
+def atleast_1d(*arys: TensorLike) -> Any:
+    """Return a view with at least one axis, or a tuple of them for several tensors."""
+    return _at_least("atleast_1d", 1, arys)
+
+
+def atleast_2d(*arys: TensorLike) -> Any:
+    """Return a view with at least two axes, new ones first, or a tuple for several tensors."""
+    return _at_least("atleast_2d", 2, arys)
+
+
+def unstack(x: TensorLike, /, *, axis: SupportsIndex = 0) -> tuple[Tensor, ...]:
+    """Return a view of each position along an axis; the elements of a vector are copied."""
+    x = operand("unstack", x)
+    if x.ndim == 0:
+        raise ValueError("unstack: a 0-d tensor has no axis to be taken apart along")
+    return tuple(moveaxis(x, normalize_axis("unstack", axis, x.ndim), 0))
+
+
+def _split(
+    operation: str, ary: TensorLike, sections: Any, axis: SupportsIndex, equal: bool
+) -> list[Tensor]:
+    ary = operand(operation, ary)
+    k = normalize_axis(operation, axis, ary.ndim)
+    if type(sections) is int or not ndim(sections):
+        count = operator.index(sections)
+        if count <= 0 or (equal and ary.shape[k] % count):
+            raise ValueError(f"{operation}: extent {ary.shape[k]} does not split into {count}")
+        each, longer = divmod(ary.shape[k], count)
+        cuts = [part * each + min(part, longer) for part in range(1, count)]
+    else:
+        cuts = sections.tolist() if type(sections) is Tensor else list(sections)
     before = (slice(None),) * k
-    start = 0
-    for tensor, extent in zip(tensors, extents, strict=True):
-        write(operation, result[*before, start : start + extent], tensor)
-        start += extent
-    return result
+    return [ary[*before, start:stop] for start, stop in itertools.pairwise([0, *cuts, None])]
 
 
-def concatenate(
-    arrays: Iterable[TensorLike],
-    /,
-    axis: SupportsIndex | None = 0,
-    out: Tensor | None = None,
-    *,
-    dtype: DTypeLike | None = None,
-) -> Tensor:
-    """Join tensors along an axis that they have, or flattened if `axis` is None. Copies."""
-    tensors = operands("concatenate", arrays)
-    if axis is None:
-        tensors, axis = [tensor.reshape(-1) for tensor in tensors], 0
-    return write_out("concatenate", _join("concatenate", tensors, axis, dtype), out)
+def split(ary: TensorLike, indices_or_sections: Axes, axis: SupportsIndex = 0) -> list[Tensor]:
+    """Return views of so many equal parts of an axis, or of its parts between given positions."""
+    return _split("split", ary, indices_or_sections, axis, equal=True)
 
 
-concat = concatenate
-
-
-def stack(
-    arrays: Iterable[TensorLike],
-    axis: SupportsIndex = 0,
-    out: Tensor | None = None,
-    *,
-    dtype: DTypeLike | None = None,
-) -> Tensor:
-    """Join tensors of one shape along a new axis. Copies."""
-    tensors = operands("stack", arrays)
-    shapes = {tensor.shape for tensor in tensors}
-    if len(shapes) != 1:
-        raise ValueError(f"stack: expected tensors of one shape, got {sorted(shapes)}")
-    shape = list(shapes.pop())
-    shape.insert(normalize_axis("stack", axis, len(shape) + 1), 1)
-    slabs = [tensor.reshape(shape, copy=False) for tensor in tensors]
-    return write_out("stack", _join("stack", slabs, axis, dtype), out)
+def array_split(
+    ary: TensorLike, indices_or_sections: Axes, axis: SupportsIndex = 0
+) -> list[Tensor]:
+    """`split`, but where the parts cannot be equal the first ones are longer by one."""
+    return _split("array_split", ary, indices_or_sections, axis, equal=False)

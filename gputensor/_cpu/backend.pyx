@@ -1,7 +1,7 @@
 """The Backend of the cpu device."""
 
 cimport numpy as cnp
-from libc.stdint cimport uint64_t
+from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from gputensor._core.backend cimport (
@@ -12,8 +12,8 @@ from gputensor._core.backend cimport (
     Storage,
     new_storage,
 )
-from gputensor._core.dtypes cimport DType, numpy_dtype
-from gputensor._core.layout cimport View
+from gputensor._core.dtypes cimport DT_FLOAT32, DT_FLOAT64, DType, itemsize, numpy_dtype
+from gputensor._core.layout cimport View, copy_view, is_c_contiguous, size_of
 from gputensor._cpu.arrays cimport as_array
 from gputensor._cpu.contract cimport contract
 from gputensor._cpu.reduce cimport reduce
@@ -21,6 +21,8 @@ from gputensor._cpu.reduce cimport reduce
 from gputensor._cpu import elementwise, indexing, sequences
 
 cnp.import_array()
+
+include "assemble.pxi"
 
 cdef enum:
     ALIGNMENT = 64  # what JAX needs in order to share memory
@@ -78,6 +80,14 @@ cdef class CpuBackend(Backend):
     ) except -1:
         arrays = [as_array(inputs[k]) for k in range(count)]
         elementwise.apply(operation, numpy_dtype(dtype), as_array(out), arrays)
+        return 0
+
+    cdef int join(self, const View* out, const View** pieces, int count, int axis) except -1:
+        return _join(self, out, pieces, count, axis)
+
+    cdef int ramp(self, const View* out, const View* start, const View* step) except -1:
+        with nogil:
+            _ramp(<char*>out.data, out.dtype, out.shape[0], <char*>start.data, <char*>step.data)
         return 0
 
     cdef int reduce(

@@ -91,10 +91,53 @@ def _reciprocal(operation: str, loop: Dtype, out: Array, inputs: list[Array]) ->
         _divide(operation, loop, out, inputs)
 
 
+def _expm1(operation: str, loop: Dtype, out: Array, inputs: list[Array]) -> None:
+    """NumPy's complex form gives NaN beside infinities that have a limit."""
+    if loop.kind != "c" or np.isfinite(inputs[0]).all():
+        return _apply_ufunc(operation, loop, out, inputs)
+    z = inputs[0]
+    out[...] = np.where(np.isfinite(z), np.expm1(z), np.exp(z) - 1)
+
+
+def _log1p(operation: str, loop: Dtype, out: Array, inputs: list[Array]) -> None:
+    """NumPy's complex form adds 1 first, which loses the real part near 0."""
+    if loop.kind != "c":
+        return _apply_ufunc(operation, loop, out, inputs)
+    z = inputs[0]
+    near_zero = abs(z) < 0.5
+    accurate = np.log1p(z.real * (2 + z.real) + z.imag * z.imag) / 2
+    _apply_ufunc(operation, loop, out, inputs)
+    np.copyto(out.real, accurate, where=near_zero)
+
+
+def _next_half(operation: str, loop: Dtype, out: Array, inputs: list[Array]) -> None:
+    half = operation.removeprefix("nextafter_")
+    out[...] = np.nextafter(*(x.astype(half, copy=False) for x in inputs))
+
+
+def _tolerance(operation: str, loop: Dtype, out: Array, inputs: list[Array]) -> None:
+    values, relative, absolute = inputs
+    np.multiply(np.abs(values.astype(loop, copy=False)), relative.real, out=out, casting="unsafe")
+    np.add(out, absolute, out=out, casting="unsafe")
+
+
+def _within(operation: str, loop: Dtype, out: Array, inputs: list[Array]) -> None:
+    a, b, tolerance = (x.astype(loop, copy=False) for x in inputs)
+    np.less_equal(abs(a - b), tolerance.real, out=out)
+    out &= np.isfinite(b)
+    out |= a == b
+
+
 _EXCEPTIONS: dict[str, Callable[[str, Dtype, Array, list[Array]], None]] = {
     "clip": _clip,
     "divide": _divide,
+    "expm1": _expm1,
+    "log1p": _log1p,
+    "nextafter_bfloat16": _next_half,
+    "nextafter_float16": _next_half,
     "power": _power,
     "reciprocal": _reciprocal,
+    "tolerance": _tolerance,
     "where": _where,
+    "within": _within,
 }

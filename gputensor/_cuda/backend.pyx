@@ -6,7 +6,7 @@ from gputensor._core.backend cimport Reduction, Selection, Storage
 from gputensor._core.dtypes cimport DType, itemsize
 from gputensor._core.layout cimport View
 from gputensor._cuda cimport contract as contractions, map as maps, reduce as reductions
-from gputensor._cuda cimport index, repeat as repeats, scan as scans, sort as sorts, sums
+from gputensor._cuda cimport assemble, index, repeat as repeats, scan as scans, sort as sorts, sums
 from gputensor._cuda.device cimport Device
 
 
@@ -42,6 +42,16 @@ cdef class CudaBackend(Device):
         for k in range(count):
             _uses(self, inputs[k])
         return maps.map(self, operation, dtype, out, inputs, count)
+
+    cdef int join(self, const View* out, const View** pieces, int count, int axis) except -1:
+        _uses(self, out)
+        for k in range(count):
+            _uses(self, pieces[k])
+        return assemble.join(self, out, pieces, count, axis)
+
+    cdef int ramp(self, const View* out, const View* start, const View* step) except -1:
+        _uses(self, out)
+        return assemble.ramp(self, out, start, step)
 
     cdef int reduce(
         self,

@@ -1,12 +1,25 @@
 """New tensors, copies, casts and assignment, and the gate that every in-place write passes."""
 
-from gputensor._core.dtypes cimport DT_BOOL, dtype_name, is_complex, numpy_dtype, parse_dtype
+from libc.stdint cimport INT64_MAX, int64_t
+
+from gputensor._core.dtypes cimport (
+    DT_BOOL,
+    DTYPE_COUNT,
+    dtype_name,
+    is_complex,
+    itemsize,
+    numpy_dtype,
+    parse_dtype,
+    promote,
+)
 from gputensor._core.layout cimport (
     broadcast_view,
+    check_rank,
     copy_axes,
     copy_view,
     diagonal_view,
     is_c_contiguous,
+    parse_axis,
     ranges_overlap,
     same_elements,
     same_shape,
@@ -14,9 +27,10 @@ from gputensor._core.layout cimport (
     set_c_order,
     set_shape,
     shape_of,
+    share_elements,
     size_of,
 )
-from gputensor._ops.tape cimport emit
+from gputensor._ops.tape cimport emit, recorder_count
 from gputensor._ops.transfer cimport as_tensor, from_host, set_constant
 from gputensor._tensor cimport allocate, backend_of, blank_tensor, blank_view
 
@@ -28,6 +42,9 @@ from gputensor._core.dtypes import can_cast
 from gputensor._devices import get_backend
 
 cdef tuple _NUMBER_TYPES = (float, int, complex, np.generic)
+
+cdef enum:
+    JOINED_AT_ONCE = 64  # bounds the views that are kept on the stack
 
 
 cdef bint _is_f_contiguous(const View* view) noexcept:
@@ -87,17 +104,6 @@ def new_tensor(str operation, shape, dtype, str order, device, Tensor model=None
     if number is not None:
         fill(tensor, number)
     return tensor
-
-
-def new_like(str operation, shape, dtype, list models):
-    """An uninitialised tensor in the memory order that tensors of its rank agree on."""
-    cdef Tensor tensor = blank_tensor()
-    cdef Tensor first = models[0]
-    set_shape(operation, &tensor._view, shape)
-    tensor._view.dtype = parse_dtype(operation, dtype)
-    agreed = all([model.invmapper == first.invmapper for model in models])
-    _set_order(operation, &tensor._view, "K" if agreed else "C", &first._view)
-    return allocate(operation, backend_of(first), tensor)
 
 
 cdef int _warn_if_imaginary_is_lost(DType source, DType target) except -1:
@@ -260,3 +266,6 @@ def write_diagonal(Tensor matrix not None, offset, value):
     cdef Tensor diagonal = blank_view(matrix)
     diagonal_view(&diagonal._view, &matrix._view, saturated_index(offset), 0, 1)
     assign("diag", emit("diagonal", diagonal, matrix, offset, 0, 1), value)
+
+
+include "assembly.pxi"

@@ -14,6 +14,7 @@ from gputensor._core.dtypes cimport (
     DType,
     dtype_name,
     is_complex,
+    is_half,
     is_inexact,
     is_signed,
     numpy_dtype,
@@ -26,12 +27,13 @@ from gputensor._core.layout cimport (
     broadcast_shapes,
     broadcast_view,
     order_like,
+    ranges_overlap,
     same_shape,
     shape_of,
     size_of,
 )
 from gputensor._ops.copies cimport assign, cast, check_out, mark_written, unaliased
-from gputensor._ops.tape cimport emit
+from gputensor._ops.tape cimport emit, recorder_count
 from gputensor._ops.transfer cimport as_tensor, common_backend, set_constant
 from gputensor._tensor cimport allocate, blank_tensor, scalar_if_0d
 
@@ -54,6 +56,7 @@ cdef dict _operations = {}
 cdef class _Loop:
     """The dtypes of an operation on operands of given types."""
 
+    cdef str primitive
     cdef DType inputs
     cdef DType result
     cdef bint mixes_signs  # a comparison of uint64 with a signed dtype, which none holds both of
@@ -103,6 +106,8 @@ cdef class Operation:
         if out is not None:
             check_out(self.name, out, backend, loop.result)
             direct = _stores_directly(loop.result, (<Tensor>out)._view.dtype)
+            if recorder_count and self.name not in ("add", "subtract"):
+                operands = _spared(operands, out)
         if direct:
             operands = tuple([
                 unaliased(item, &(<Tensor>out)._view) if type(item) is Tensor else item
@@ -138,7 +143,7 @@ cdef class Operation:
             order_like(&result._view, views, count)
             allocate(self.name, backend, result)
         if size_of(&result._view):
-            backend.map(self.name, loop.inputs, &result._view, views, count)
+            backend.map(loop.primitive, loop.inputs, &result._view, views, count)
 
         if direct:
             mark_written(self.name, result, operands)
@@ -148,6 +153,16 @@ cdef class Operation:
             return result
         assign(self.name, out, result)
         return out
+
+
+cdef tuple _spared(tuple operands, Tensor out):
+    """Copy the operands that are about to be overwritten, since a gradient may need them."""
+    return tuple([
+        item.copy("K")
+        if type(item) is Tensor and ranges_overlap(&(<Tensor>item)._view, &out._view)
+        else item
+        for item in operands
+    ])
 
 
 cdef tuple _classify(str operation, tuple operands, Backend backend, int* types):
@@ -193,7 +208,8 @@ cdef _Loop _resolve(Operation operation, tuple types):
     loop.inputs = promote(promoted[0], promoted[0] if promoted[0] < WEAK_INT else promoted[-1])
     for code in promoted[1:]:
         loop.inputs = promote(loop.inputs, code)
-    loop.result = loop.inputs
+    loop.result = DT_BOOL if operation.name == "within" else loop.inputs
+    loop.primitive = operation.name
     if operation.ufunc is None:
         return loop
     try:
@@ -210,6 +226,9 @@ cdef _Loop _resolve(Operation operation, tuple types):
     # NumPy's loops for predicates take operands as they come, or narrowed to bool.
     if loop.result != DT_BOOL:
         loop.inputs = resolved[0]
+    # Backends compute halves in float32, where the next number is another one.
+    if operation.name == "nextafter" and is_half(loop.inputs):
+        loop.primitive = f"nextafter_{dtype_name(loop.inputs)}"
     loop.mixes_signs = (
         operation.name in _COMPARISONS
         and promoted[-1] == <int>DT_UINT64
@@ -280,14 +299,14 @@ cdef bint is_operand(object value) except -1:
 
 
 cpdef Operation operation(str name, str doc=None):
-    """The one Operation for NumPy's function `name`."""
+    """The one Operation for NumPy's ufunc `name`, or for another function of three inputs."""
     cdef Operation found = _operations.get(name)
     if found is None:
         found = _operations[name] = Operation()
         found.name = found.__name__ = name
         found.__module__ = "gputensor"
         found.loops = {}
-        function = getattr(np, name)
+        function = getattr(np, name, None)
         found.ufunc = function if isinstance(function, np.ufunc) else None
         found.nin = MAX_INPUTS if found.ufunc is None else function.nin
     if doc is not None:

@@ -6,6 +6,7 @@ from libc.stdint cimport int64_t
 from gputensor._core.backend cimport new_storage
 from gputensor._core.dtypes cimport DT_FLOAT64, itemsize, numpy_dtype, parse_dtype
 from gputensor._core.layout cimport (
+    MAX_RANK,
     byte_range,
     checked_nbytes,
     copy_view,
@@ -22,6 +23,8 @@ from gputensor._tensor cimport allocate, backend_of, blank_tensor
 import numpy as np
 
 from gputensor._devices import get_backend
+from gputensor._dispatch import METHODS
+from gputensor._ops.tape import recording
 
 cnp.import_array()
 
@@ -58,9 +61,28 @@ cdef Tensor as_tensor(str operation, object operand, Backend backend=None):
         if backend is not None:
             _check_device(operation, <Tensor>operand, backend)
         return <Tensor>operand
+    cdef Tensor inside = _first_tensor(operand, MAX_RANK)
     if backend is None:
-        backend = get_backend(operation, None)
+        backend = get_backend(operation, None) if inside is None else backend_of(inside)
+    if inside is not None:
+        return METHODS["stack"]([to_device(operation, item, backend.name) for item in operand])
     return from_host(operation, np.asarray(operand), backend)
+
+
+cdef Tensor _first_tensor(object data, int depth):
+    """The first tensor in nested lists and tuples, or None."""
+    cdef Tensor found
+    if depth and (type(data) is list or type(data) is tuple):
+        for item in data:
+            found = <Tensor>item if type(item) is Tensor else _first_tensor(item, depth - 1)
+            if found is not None:
+                return found
+    return None
+
+
+def holds_tensors(data):
+    """Whether `data` is nested lists or tuples with a tensor among them."""
+    return _first_tensor(data, MAX_RANK) is not None
 
 
 cdef bint _describe(str operation, View* view, cnp.ndarray array) except -1:
@@ -181,7 +203,8 @@ cdef Tensor move(Tensor tensor, Backend backend):
     cdef Tensor moved = blank_tensor()
     if backend_of(tensor).is_host:
         return emit("to", from_host("to", as_array(&tensor._view), backend), tensor)
-    array = to_host(tensor)
+    with recording(None):
+        array = to_host(tensor)
     if not backend.is_host:
         return emit("to", from_host("to", array, backend), tensor)
     _describe("to", &moved._view, array)

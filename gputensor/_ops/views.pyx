@@ -1,7 +1,7 @@
 """The operations that change a tensor's layout and move no data."""
 
 from cpython.slice cimport PySlice_GetIndicesEx
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 
 from gputensor._core.dtypes cimport is_complex, itemsize, real_dtype
 from gputensor._core.layout cimport (
@@ -15,6 +15,7 @@ from gputensor._core.layout cimport (
     order_by_strides,
     parse_axes,
     parse_axis,
+    parse_axis_mask,
     permute_view,
     ranges_overlap,
     reshape_view,
@@ -27,6 +28,7 @@ from gputensor._core.layout cimport (
 from gputensor._cpu.arrays cimport as_array
 from gputensor._ops.copies cimport copy_as, fill
 from gputensor._ops.tape cimport emit
+from gputensor._ops.transfer cimport as_tensor
 from gputensor._tensor cimport allocate, backend_of, blank_tensor, blank_view
 
 import numpy as np
@@ -210,3 +212,6 @@ def may_share_memory(Tensor a not None, Tensor b not None):
 def addresses_only(Tensor tensor not None):
     """A NumPy array with a tensor's address and layout, whose elements must never be read."""
     return as_array(&tensor._view)
+
+
+include "view_functions.pxi"

@@ -27,6 +27,16 @@ from gputensor.linalg._matrix_functions import expm, matrix_power
 from gputensor.linalg._norms import matrix_norm, norm, vector_norm
 from gputensor.linalg._systems import SlogdetResult, det, inv, slogdet, solve, solve_triangular
 from gputensor.linalg._truncation import TruncatedSVD, svd_truncated
+from gputensor.linalg.array_api import (
+    cross,
+    diagonal,
+    matmul,
+    matrix_transpose,
+    outer,
+    tensordot,
+    trace,
+    vecdot,
+)
 
 __all__ = [
     "EigResult",
@@ -37,7 +47,9 @@ __all__ = [
     "SlogdetResult",
     "TruncatedSVD",
     "cholesky",
+    "cross",
     "det",
+    "diagonal",
     "eig",
     "eigh",
     "eigs",
@@ -48,10 +60,13 @@ __all__ = [
     "expm_multiply",
     "inv",
     "lstsq",
+    "matmul",
     "matrix_norm",
     "matrix_power",
     "matrix_rank",
+    "matrix_transpose",
     "norm",
+    "outer",
     "pinv",
     "qr",
     "slogdet",
@@ -60,5 +75,8 @@ __all__ = [
     "svd",
     "svd_truncated",
     "svdvals",
+    "tensordot",
+    "trace",
+    "vecdot",
     "vector_norm",
 ]

@@ -12,8 +12,9 @@ from gputensor._ops import factor, reductions, tape
 from gputensor._ops.factor import DIRECT_DRIVER, FAST_DRIVER, SAFE_DRIVER
 from gputensor._tensor import Tensor
 from gputensor.conversion import asarray
-from gputensor.creation import arange, triu, zeros
+from gputensor.creation import triu, zeros
 from gputensor.elementwise import where
+from gputensor.joining import concatenate
 from gputensor.linalg._matrices import (
     MATRIX_AXES,
     epsilon,
@@ -22,7 +23,7 @@ from gputensor.linalg._matrices import (
     largest_entries,
     powers_of_two,
 )
-from gputensor.shaping import concatenate
+from gputensor.ranges import arange
 
 # Entries within 2 ** ±16 of one are left as they are: even their fourth powers fit a float32.
 HARMLESS_EXPONENT = 16

@@ -11,9 +11,9 @@ from gputensor._tensor import Tensor
 from gputensor._typing import TensorLike
 from gputensor.conversion import asarray
 from gputensor.elementwise import where
+from gputensor.joining import stack
 from gputensor.linalg._matrices import identities, largest_entries, powers_of_two
 from gputensor.linalg._systems import inv
-from gputensor.shaping import stack
 
 # Row i holds the Taylor coefficients of x ** (5 * i) to x ** (5 * i + 4). For an argument up to
 # one, the terms left out come to less than 1e-18.

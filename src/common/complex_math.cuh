@@ -110,7 +110,7 @@ template <class R>
 GT_DEVICE Complex<R> expm1(Complex<R> z) {
   if (!(fabs(z.re) < 1)) return exp(z) - Complex<R>{1, 0};
   Complex<R> half = phase(z.im / 2);
-  R growth = expm1(z.re);
+  R growth = expm1(z.re) + 0;  // -0 gives +0
   R drop = 2 * half.im * half.im;
   return {growth * (1 - drop) - drop, (1 + growth) * 2 * half.re * half.im};
 }
@@ -186,7 +186,8 @@ GT_OUTLINED Complex<R> hyperbolic(Complex<R> z, bool odd) {
   }
   // Values on the axes stay on the axes, whatever the other part is.
   if (z.im == 0 && is_nan(result.im)) result.im = z.im;
-  if (z.re == 0 && is_nan(turn.re)) (odd ? result.re : result.im) = 0;
+  if (z.re == 0 && is_nan(turn.re)) (odd ? result.re : result.im) = z.re;
+  if (isinf(z.re) && is_nan(turn.re)) result.re = R(INFINITY);
   return result;
 }
 
@@ -244,6 +245,7 @@ GT_OUTLINED Complex<R> arc(Complex<R> z, bool sine) {
     height = asinh(below.re * above.im - below.im * above.re);
     across = below.re * above.re - below.im * above.im;
   }
+  if (z.re == 0) across = 1;  // the real part is known even if the imaginary one is NaN
   return sine ? Complex<R>{angle(z.re, across), height} : Complex<R>{angle(across, z.re), -height};
 }
 
@@ -275,7 +277,7 @@ GT_OUTLINED Complex<R> atanh(Complex<R> z) {
   Complex<R> result;
   if (larger_part(z) > Limits<R>::inverse_epsilon) {
     result.re = isinf(larger_part(z)) ? 0 : (Complex<R>{1, 0} / Complex<R>{x, y}).re;
-    result.im = is_nan(y) ? y : R(HALF_PI);
+    result.im = is_nan(y) || (is_nan(x) && !isinf(y)) ? R(NAN) : R(HALF_PI);
   } else {
     // Beside the pole the squared distance to it underflows.
     result.re = x == 1 && y < 1 / Limits<R>::inverse_epsilon
@@ -284,7 +286,7 @@ GT_OUTLINED Complex<R> atanh(Complex<R> z) {
     result.im = angle(2 * y, (1 - x) * (1 + x) - y * y) / 2;
     if (x == 1 && y > 0) result.im = angle(R(2), -y) / 2;
   }
-  return {copysign(result.re, z.re), copysign(result.im, z.im)};
+  return {x == 0 ? z.re : copysign(result.re, z.re), copysign(result.im, z.im)};
 }
 
 template <class R>

@@ -1,4 +1,5 @@
 // Every elementwise operation, as X(NumPy's name, the compute types it has, its value).
+// `tolerance` and `within` are the two steps of isclose.
 // The operands are a, b and c. Each list is one kernel module per compute type.
 #pragma once
 
@@ -56,7 +57,10 @@
   X(power, ANY, power(a, b, errors)) \
   X(arctan2, FLOAT, atan2(a, b)) \
   X(hypot, FLOAT, hypot(a, b)) \
-  X(logaddexp, FLOAT, log_add_exp(a, b))
+  X(logaddexp, FLOAT, log_add_exp(a, b)) \
+  X(nextafter, FLOAT, nextafter(a, b)) \
+  X(nextafter_float16, FLOAT, next_half<float16>(a, b)) \
+  X(nextafter_bfloat16, FLOAT, next_half<bfloat16>(a, b))
 
 #define GT_EXPONENTIAL(X) \
   X(exp, INEXACT, exp(a)) \
@@ -83,7 +87,9 @@
 
 #define GT_SELECT(X) \
   X(where, ANY, is_nonzero(a) ? b : c) \
-  X(clip, ANY, minimum(maximum(a, b), c))
+  X(clip, ANY, minimum(maximum(a, b), c)) \
+  X(tolerance, INEXACT, absolute(a) * real(b) + real(c)) \
+  X(within, INEXACT, a == b || (absolute(a - b) <= real(c) && !is_infinite(b)))
 
 #define GT_OPERATION_NAME(name, ...) " " #name
 

@@ -183,3 +183,14 @@ GT_DEVICE T log_add_exp(T a, T b) {
   // Equal infinities have no difference.
   return a == b ? a + T(LN2) : maximum(a, b) + log1p(exp(-fabs(a - b)));
 }
+
+// nextafter among the values of a 16-bit float, which a and b are.
+template <class Half, class T>
+GT_DEVICE T next_half(T a, T b) {
+  if (is_nan(a) || is_nan(b)) return a + b;
+  if (a == b) return b;
+  bool outwards = a == 0 || (a < b) == (a > 0);
+  Half half = convert<Half>(a == 0 ? copysign(T(0), b) : a);
+  half.bits += outwards ? 1 : -1;
+  return convert<T>(half);
+}

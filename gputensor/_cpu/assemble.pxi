@@ -1,0 +1,47 @@
+# Joins and evenly spaced values. NumPy cannot write a range into memory that it is given.
+
+ctypedef fused _Element:
+    uint32_t  # integers are unsigned so that they wrap
+    uint64_t
+    float
+    double
+
+
+cdef void _fill_ramp(_Element* out, Py_ssize_t count, _Element start, _Element step) noexcept nogil:
+    cdef Py_ssize_t k
+    out[0] = start
+    for k in range(1, count):
+        out[k] = start + <_Element>k * step
+
+
+cdef void _ramp(char* out, DType dtype, Py_ssize_t count, char* start, char* step) noexcept nogil:
+    if dtype == DT_FLOAT64:
+        _fill_ramp(<double*>out, count, (<double*>start)[0], (<double*>step)[0])
+    elif dtype == DT_FLOAT32:
+        _fill_ramp(<float*>out, count, (<float*>start)[0], (<float*>step)[0])
+    elif itemsize(dtype) == 8:
+        _fill_ramp(<uint64_t*>out, count, (<uint64_t*>start)[0], (<uint64_t*>step)[0])
+    else:
+        _fill_ramp(<uint32_t*>out, count, (<uint32_t*>start)[0], (<uint32_t*>step)[0])
+
+
+cdef int _join(Backend host, const View* out, const View** pieces, int count, int axis) except -1:
+    cdef View slab
+    cdef Py_ssize_t nbytes
+    cdef int k
+    copy_view(&slab, out)
+    for k in range(count):
+        slab.shape[axis] = pieces[k].shape[axis]
+        nbytes = size_of(&slab) * itemsize(out.dtype)
+        # For a small piece, making two arrays would cost more than the copy.
+        if (
+            nbytes <= 1 << 16
+            and pieces[k].dtype == out.dtype
+            and is_c_contiguous(&slab)
+            and is_c_contiguous(pieces[k])
+        ):
+            memcpy(slab.data, pieces[k].data, nbytes)
+        else:
+            host.copy(&slab, pieces[k])
+        slab.data += slab.shape[axis] * slab.strides[axis] * itemsize(out.dtype)
+    return 0
