@@ -147,7 +147,7 @@ def result_type(*arrays_and_dtypes: Any) -> np.dtype[Any]:
 
 
 def isdtype(dtype: DTypeLike, kind: Any) -> builtins.bool:
-    """Return whether `dtype` is another, is of a kind such as "integral", or fits one in a tuple."""
+    """Return whether `dtype` is a given one, of a kind such as "integral", or any in a tuple."""
     held = canonical_dtype("isdtype", dtype)
     if isinstance(kind, tuple):
         return any(isdtype(held, one) for one in kind)

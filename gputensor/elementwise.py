@@ -9,6 +9,7 @@ import numpy as np
 from gputensor._core.layout import normalize_axis
 from gputensor._ops.copies import write_out
 from gputensor._ops.elementwise import operation
+from gputensor._ops.tape import recording
 from gputensor._ops.transfer import operand, operands
 from gputensor._tensor import Tensor
 from gputensor._typing import TensorLike
@@ -98,7 +99,8 @@ def isclose(
         y = y.astype(x.dtype, copy=False)  # a Python number takes the tensor's precision
     if y.dtype.kind in "biu":
         y = y.astype(float)
-    close = _WITHIN(x, y, _TOLERANCE(y, rtol, atol))
+    with recording(None):  # a comparison has no gradient
+        close = _WITHIN(x, y, _TOLERANCE(y, rtol, atol))
     return close | (isnan(x) & isnan(y)) if equal_nan else close
 
 

@@ -69,7 +69,8 @@ def arange(
         return new_ramp("arange", _count(start, stop, step), start, step, _INT64, device)
     ends = [np.asarray(value) for value in (start, stop, step)]
     dtype = canonical_dtype("arange", np.result_type(_INT64, *ends) if dtype is None else dtype)
-    start, stop, step = (value.item() for value in ends)
+    # NumPy steps in the precision of a narrow float, but a narrow integer would overflow.
+    start, stop, step = (end[()] if end.dtype.name == "float32" else end.item() for end in ends)
     if dtype.kind in "bc" or complex in (type(start), type(stop), type(step)):
         return to_device("arange", np.arange(start, stop, step, dtype=dtype), device)
     return _arange(start, step, _count(start, stop, step), dtype, device)

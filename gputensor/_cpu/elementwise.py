@@ -92,11 +92,12 @@ def _reciprocal(operation: str, loop: Dtype, out: Array, inputs: list[Array]) ->
 
 
 def _expm1(operation: str, loop: Dtype, out: Array, inputs: list[Array]) -> None:
-    """NumPy's complex form gives NaN beside infinities that have a limit."""
-    if loop.kind != "c" or np.isfinite(inputs[0]).all():
+    """NumPy's complex form gives NaN at infinities, and where it overflows."""
+    if loop.kind != "c":
         return _apply_ufunc(operation, loop, out, inputs)
-    z = inputs[0]
-    out[...] = np.where(np.isfinite(z), np.expm1(z), np.exp(z) - 1)
+    result = np.expm1(inputs[0])
+    lost = np.isnan(result)
+    out[...] = np.where(lost, np.exp(inputs[0]) - 1, result) if lost.any() else result
 
 
 def _log1p(operation: str, loop: Dtype, out: Array, inputs: list[Array]) -> None:

@@ -13,9 +13,10 @@ from typing import Any
 from gputensor._ops import reductions, tape
 from gputensor._tensor import Tensor
 from gputensor.autodiff._tape import current_tape
-from gputensor.creation import arange, tril
+from gputensor.creation import tril
 from gputensor.elementwise import where
 from gputensor.linalg._matrices import epsilon
+from gputensor.ranges import arange
 
 
 def stand_in(name: str, plain: Callable[..., Any]) -> Callable[[Callable[..., Any]], None]:

@@ -6,9 +6,10 @@ from typing import Any
 from gputensor._ops import indexing, sequences
 from gputensor._tensor import Tensor
 from gputensor.autodiff._steps import Term, rule, unchanged
-from gputensor.creation import arange, empty, empty_like, zeros
+from gputensor.creation import empty, empty_like, zeros
 from gputensor.elementwise import where
 from gputensor.ordering import cumprod, cumsum
+from gputensor.ranges import arange
 from gputensor.selection import put_along_axis
 from gputensor.shaping import flip
 
