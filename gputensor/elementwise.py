@@ -51,16 +51,17 @@ _WITHIN = operation("within")
 def where(condition: TensorLike, /) -> tuple[Tensor, ...]: ...
 @overload
 def where(condition: TensorLike, x: TensorLike, y: TensorLike, /) -> Tensor: ...
-def where(condition: TensorLike, /, *choices: TensorLike) -> Tensor | tuple[Tensor, ...]:
+def where(
+    condition: TensorLike, x: TensorLike | None = None, y: TensorLike | None = None, /
+) -> Tensor | tuple[Tensor, ...]:
     """Return `x` where `condition` is nonzero and `y` elsewhere, all broadcast together.
 
     With the condition alone, this is `nonzero`, which synchronises.
     """
-    if not choices:
+    if x is None and y is None:
         return operand("where", condition).nonzero()
-    if len(choices) != 2:
+    if x is None or y is None:
         raise ValueError("where: give both x and y, or neither")
-    x, y = choices
     if isinstance(condition, Tensor):
         return _WHERE(condition.astype(bool, copy=False), x, y)
     return _WHERE(np.asarray(condition, bool), x, y)
@@ -68,12 +69,12 @@ def where(condition: TensorLike, /, *choices: TensorLike) -> Tensor | tuple[Tens
 
 def clip(
     a: TensorLike,
-    a_min: TensorLike | None = None,
-    a_max: TensorLike | None = None,
-    out: Tensor | None = None,
-    *,
     min: TensorLike | None = None,
     max: TensorLike | None = None,
+    out: Tensor | None = None,
+    *,
+    a_min: TensorLike | None = None,
+    a_max: TensorLike | None = None,
 ) -> Tensor:
     """Return `a` limited to an interval. A bound of None means no limit."""
     if (a_min is not None and min is not None) or (a_max is not None and max is not None):

@@ -106,5 +106,5 @@ def test_a_recorder_sees_primitives_and_writes(device):
     seen = []
     with tape.recording(lambda primitive, result, arguments: seen.append(primitive)):
         result = (tensor.T + 1).reshape(-1)[1:]
-        result *= 2
+        result += 2
     assert seen == ["permute", "map", "copy", "reshape", "slice", "write"]

@@ -95,7 +95,8 @@ def _expm1(operation: str, loop: Dtype, out: Array, inputs: list[Array]) -> None
     """NumPy's complex form gives NaN at infinities, and where it overflows."""
     if loop.kind != "c":
         return _apply_ufunc(operation, loop, out, inputs)
-    result = np.expm1(inputs[0])
+    result = np.asarray(np.expm1(inputs[0]))
+    result.real += 0  # -0 gives +0
     lost = np.isnan(result)
     out[...] = np.where(lost, np.exp(inputs[0]) - 1, result) if lost.any() else result
 
