@@ -1,7 +1,7 @@
 """The Backend of the cpu device."""
 
 cimport numpy as cnp
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from gputensor._core.backend cimport (
@@ -14,6 +14,7 @@ from gputensor._core.backend cimport (
 )
 from gputensor._core.dtypes cimport DT_FLOAT32, DT_FLOAT64, DType, itemsize, numpy_dtype
 from gputensor._core.layout cimport View, copy_view, is_c_contiguous, size_of
+from gputensor._core.philox cimport Draw, describe_draw, draw_block
 from gputensor._cpu.arrays cimport as_array
 from gputensor._cpu.contract cimport contract
 from gputensor._cpu.reduce cimport reduce
@@ -145,6 +146,24 @@ cdef class CpuBackend(Backend):
         self, const View* out, const View* haystack, const View* needles, bint right
     ) except -1:
         sequences.search(as_array(out), as_array(haystack), as_array(needles), right)
+        return 0
+
+    cdef int random_bits(
+        self,
+        const View* out,
+        uint64_t key0,
+        uint64_t key1,
+        uint64_t counter,
+        int distribution,
+        uint64_t lowest,
+        uint64_t span,
+    ) except -1:
+        cdef Draw draw = describe_draw(
+            out.data, size_of(out), out.dtype, distribution, key0, key1, counter, lowest, span
+        )
+        cdef int64_t index
+        for index in range(draw.blocks):
+            draw_block(draw, index)
         return 0
 
     cdef object factoriser(self):

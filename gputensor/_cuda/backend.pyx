@@ -1,13 +1,17 @@
 """The Backend of a GPU: its runtime, with each primitive passed to that family's planner."""
 
-from libc.stdint cimport uint64_t
+from libc.stdint cimport INT32_MAX, uint64_t
 
 from gputensor._core.backend cimport Reduction, Selection, Storage
 from gputensor._core.dtypes cimport DType, itemsize
-from gputensor._core.layout cimport View
+from gputensor._core.layout cimport View, size_of
+from gputensor._core.philox cimport DRAW_THREADS, Draw, describe_draw
 from gputensor._cuda cimport contract as contractions, map as maps, reduce as reductions
 from gputensor._cuda cimport assemble, index, repeat as repeats, scan as scans, sort as sorts, sums
 from gputensor._cuda.device cimport Device
+from gputensor._cuda.launch cimport Kernel, ceil_div
+
+cdef Kernel _draw_random = Kernel("random/draw", "draw_random")
 
 
 cdef inline int _uses(
@@ -108,6 +112,22 @@ cdef class CudaBackend(Device):
     ) except -1:
         _uses(self, out, haystack, needles)
         return sorts.search(self, out, haystack, needles, right)
+
+    cdef int random_bits(
+        self,
+        const View* out,
+        uint64_t key0,
+        uint64_t key1,
+        uint64_t counter,
+        int distribution,
+        uint64_t lowest,
+        uint64_t span,
+    ) except -1:
+        cdef Draw draw = describe_draw(
+            out.data, size_of(out), out.dtype, distribution, key0, key1, counter, lowest, span
+        )
+        blocks = min(ceil_div(draw.blocks, DRAW_THREADS), INT32_MAX)
+        return _draw_random.launch(self, &draw, blocks, DRAW_THREADS)
 
     cdef object factoriser(self):
         if self._factoriser is None:

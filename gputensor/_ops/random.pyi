@@ -1,0 +1,25 @@
+from typing import Any, SupportsIndex, final
+
+from gputensor._tensor import Tensor
+from gputensor._typing import DTypeLike, Shape
+
+@final
+class Stream:
+    def __init__(self, key0: int, key1: int, draws: int = 0) -> None: ...
+    def __reduce__(self) -> tuple[Any, ...]: ...
+    def uniform(
+        self, operation: str, size: Shape | None, dtype: DTypeLike, device: str | None
+    ) -> Tensor: ...
+    def normal(
+        self, operation: str, size: Shape | None, dtype: DTypeLike, device: str | None
+    ) -> Tensor: ...
+    def integers(
+        self,
+        operation: str,
+        low: SupportsIndex,
+        high: SupportsIndex,
+        endpoint: bool,
+        size: Shape | None,
+        dtype: DTypeLike,
+        device: str | None,
+    ) -> Tensor: ...
