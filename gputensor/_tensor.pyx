@@ -17,7 +17,7 @@ from gputensor._ops.elementwise cimport Operation, is_operand, operation
 
 from gputensor import _dispatch, _pickling, _printing
 from gputensor._core.dtypes import can_cast
-from gputensor._ops import dlpack
+from gputensor._ops import array_interface, dlpack
 from gputensor._ops.tape import recording
 from gputensor._ops.transfer import to_device
 
@@ -463,6 +463,10 @@ cdef class Tensor:
 
         gputensor.inspection.check_version(api_version)
         return gputensor
+
+    @property
+    def __cuda_array_interface__(self):
+        return array_interface.describe(self)
 
     def __dlpack__(self, *, stream=None, max_version=None, dl_device=None, copy=None):
         return dlpack.export(self, stream, max_version, dl_device, copy)

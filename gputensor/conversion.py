@@ -6,7 +6,7 @@ import numpy as np
 
 from gputensor._core.dtypes import canonical_dtype
 from gputensor._devices import get_backend
-from gputensor._ops import dlpack, transfer
+from gputensor._ops import array_interface, dlpack, transfer
 from gputensor._ops.copies import write
 from gputensor._tensor import Tensor
 from gputensor._typing import DTypeLike, Order, TensorLike
@@ -53,9 +53,10 @@ def _convert(
     if may_copy and transfer.holds_tensors(data):
         stacked = transfer.operand(operation, data)
         return _convert_tensor(operation, stacked, dtype, order, device, None)
-    if not isinstance(data, np.ndarray) and hasattr(data, "__dlpack__"):
+    foreign = None if isinstance(data, np.ndarray) else array_interface.borrow(operation, data)
+    if foreign is not None:
         device = get_backend(operation, device).name if may_copy else device
-        return _convert_tensor(operation, dlpack.borrow(data), dtype, order, device, may_copy)
+        return _convert_tensor(operation, foreign, dtype, order, device, may_copy)
     if may_copy:
         return transfer.to_device(operation, np.asarray(data, dtype, order), device)
     shared = transfer.share_array(operation, np.asarray(data, dtype, order, copy=False))
@@ -75,7 +76,8 @@ def asarray(
     Parameters
     ----------
     a
-        A tensor, an array of NumPy or of any library with DLPack, nested lists or a number.
+        A tensor, a NumPy array, any array with DLPack or the CUDA array interface, nested lists
+        or a number.
         Lists that hold tensors are stacked on the device of the first.
     dtype, order
         As in NumPy. By default those of `a` are kept.

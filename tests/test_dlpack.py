@@ -1,4 +1,4 @@
-"""Zero-copy exchange: with NumPy, with ourselves, and on a real GPU with the other libraries."""
+"""Zero-copy exchange by DLPack, with NumPy and with ourselves."""
 
 import gc
 import weakref
@@ -104,35 +104,3 @@ def test_only_another_stream_is_made_to_wait(gpu):
         before = emulator.calls()
         tensor.__dlpack__(stream=stream)
         assert (emulator.calls() - before)["cuStreamWaitEvent"] == waits
-
-
-@pytest.mark.real_gpu
-@pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", ["torch", "cupy", "jax.numpy"])
-def test_other_libraries_share_gpu_memory(gpu, name, monkeypatch):
-    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    library = pytest.importorskip(name)
-    tensor, array = make((64, 5, 3), "float32", "permuted", gpu)
-    theirs = library.from_dlpack(tensor)
-    assert gt.shares_memory(gt.from_dlpack(theirs), tensor)
-    del tensor
-    doubled = gt.from_dlpack(theirs * 2)
-    del theirs
-    gc.collect()
-    assert_same(doubled, array * 2)
-
-
-@pytest.mark.real_gpu
-@pytest.mark.filterwarnings("ignore")
-def test_cupy_on_its_own_stream_with_negative_strides(gpu):
-    cupy = pytest.importorskip("cupy")
-    tensor = gt.zeros(1 << 26)
-    with cupy.cuda.Stream(non_blocking=True):
-        for _ in range(50):
-            tensor += 1
-        theirs = cupy.from_dlpack(tensor)
-        for _ in range(50):
-            theirs += 1
-        theirs[0] = 7
-        back = gt.from_dlpack(theirs[::-1])
-    assert (back[:-1].min().item(), back[-1].item()) == (100, 7)

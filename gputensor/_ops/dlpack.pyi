@@ -2,6 +2,7 @@ from typing import Any
 
 from gputensor._core.backend import Backend
 from gputensor._tensor import Tensor
+from gputensor._typing import DTypeLike
 
 def dlpack_device(backend: Backend) -> tuple[int, int]: ...
 def export(
@@ -12,3 +13,14 @@ def export(
     copy: bool | None,
 ) -> Any: ...
 def borrow(producer: Any) -> Tensor: ...
+def lend_address(tensor: Tensor) -> tuple[int, bool]: ...
+def borrow_address(
+    operation: str,
+    backend: Backend,
+    address: int,
+    dtype: DTypeLike,
+    shape: tuple[int, ...],
+    strides: tuple[int, ...] | None,
+    owner: object,
+    readonly: bool,
+) -> Tensor: ...

@@ -1,4 +1,4 @@
-"""Zero-copy exchange with other libraries, by DLPack 1.x and its unversioned predecessor."""
+"""Zero-copy exchange with other libraries: DLPack 1.x, its predecessor, and bare addresses."""
 
 from cpython.object cimport PyObject
 from cpython.pycapsule cimport (
@@ -19,6 +19,7 @@ from gputensor._core.dtypes cimport (
     is_inexact,
     is_signed,
     itemsize,
+    parse_dtype,
 )
 from gputensor._core.layout cimport (
     View,
@@ -27,6 +28,7 @@ from gputensor._core.layout cimport (
     order_by_strides,
     set_c_order,
     set_dense_strides,
+    set_shape,
 )
 from gputensor._ops.copies cimport copy_as
 from gputensor._ops.tape cimport emit
@@ -267,12 +269,16 @@ cdef Tensor _consume(object capsule):
     cdef Backend backend = _backend_of("from_dlpack", described.device_type, described.device_id)
     cdef Tensor tensor = blank_tensor()
     _describe(&tensor._view, described)
+    return _adopt("from_dlpack", tensor, backend, borrowed, readonly)
+
+
+cdef Tensor _adopt(str operation, Tensor tensor, Backend backend, object owner, bint readonly):
     if not backend.is_host and <size_t>tensor._view.data % itemsize(tensor._view.dtype):
         raise BufferError(
-            f"from_dlpack: GPU memory at {<size_t>tensor._view.data:#x} is not aligned for "
+            f"{operation}: GPU memory at {<size_t>tensor._view.data:#x} is not aligned for "
             f"{tensor.dtype}; copy it in its own library first"
         )
-    adopt_memory(tensor, backend, borrowed, readonly)
+    adopt_memory(tensor, backend, owner, readonly)
     return tensor
 
 
@@ -287,3 +293,41 @@ def borrow(producer):
     except TypeError:  # how the standard says that an older producer answers
         capsule = producer.__dlpack__(**arguments)
     return _consume(capsule)
+
+
+def lend_address(Tensor tensor not None):
+    """The address of a tensor's finished values, and whether they are read-only.
+
+    Raises BufferError if only a copy could be lent, since nothing would own that.
+    """
+    reason = _reason_to_copy(tensor, backend_of(tensor), True)
+    if reason is not None:
+        raise BufferError(f"the tensor {reason}")
+    emit("to_host", tensor)
+    backend_of(tensor).synchronize()
+    tensor._storage.shared = True
+    return <size_t>tensor._view.data, tensor._readonly
+
+
+def borrow_address(
+    str operation, Backend backend not None, size_t address, dtype, shape, strides, owner, readonly
+):
+    """A tensor on memory that `owner` keeps alive. Strides are in bytes, or None for C order."""
+    cdef Tensor tensor = blank_tensor()
+    cdef View* view = &tensor._view
+    view.data = <char*>address
+    view.dtype = parse_dtype(operation, dtype)
+    set_shape(operation, view, shape)
+    checked_nbytes(operation, view)
+    set_c_order(view)
+    set_dense_strides(view)
+    if strides is not None:
+        size = <object>itemsize(view.dtype)
+        if len(strides) != view.ndim or any([stride % size for stride in strides]):
+            raise BufferError(
+                f"{operation}: strides {strides} do not step through {dtype} of shape {shape}"
+            )
+        for axis, stride in enumerate(strides):
+            view.strides[axis] = stride // size
+        order_by_strides(view)
+    return _adopt(operation, tensor, backend, owner, readonly)
