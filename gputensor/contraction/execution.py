@@ -1,7 +1,6 @@
 """Runs a plan on tensors."""
 
-import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -63,31 +62,55 @@ def run_whole(operation: str, plan: Plan, tensors: list[Tensor]) -> Tensor:
         ) from None
 
 
-def _index(term: Term, fixed: Mapping[Label, int]) -> tuple[Any, ...]:
+def index_at(term: Term, fixed: Mapping[Label, int]) -> tuple[Any, ...]:
+    """The index that gives some of a term's labels one value each."""
     return (*[fixed.get(label, slice(None)) for label in term], ...)
+
+
+def sliced_labels(plan: Plan) -> tuple[list[Label], list[Label]]:
+    """The sliced labels that the output keeps, and those that are summed."""
+    kept = [label for label in plan.sliced if label in plan.network.output]
+    return kept, [label for label in plan.sliced if label not in kept]
+
+
+def values_at(plan: Plan, labels: Sequence[Label], number: int) -> dict[Label, int]:
+    """One of the combinations of values that some labels take."""
+    fixed = {}
+    for label in labels:
+        number, fixed[label] = divmod(number, plan.network.extents[label])
+    return fixed
+
+
+def halves(terms: range) -> tuple[range, range]:
+    """How a sum of slices is split. Halving keeps the rounding error of many slices low."""
+    return terms[: len(terms) // 2], terms[len(terms) // 2 :]
+
+
+def add_slices(
+    operation: str, plan: Plan, tensors: list[Tensor], piece: int, terms: range
+) -> Tensor:
+    """The sum of some of the slices that make up one piece of the result."""
+    if len(terms) > 1:
+        first, second = (
+            add_slices(operation, plan, tensors, piece, half) for half in halves(terms)
+        )
+        return first + second
+    kept, summed = sliced_labels(plan)
+    fixed = values_at(plan, kept, piece) | values_at(plan, summed, terms[0])
+    pairs = zip(tensors, plan.network.inputs, strict=True)
+    return run_whole(operation, plan, [tensor[index_at(term, fixed)] for tensor, term in pairs])
 
 
 def run_sliced(operation: str, plan: Plan, tensors: list[Tensor]) -> Tensor:
     """Contract one slice at a time. Sliced output labels fill the result piece by piece."""
     network = plan.network
-    kept = [label for label in plan.sliced if label in network.output]
-    summed = [label for label in plan.sliced if label not in network.output]
-
-    def add_up(fixed: dict[Label, int], first: int, stop: int) -> Tensor:
-        # Halving keeps the rounding error of many slices low.
-        if stop - first > 1:
-            middle = (first + stop) // 2
-            return add_up(fixed, first, middle) + add_up(fixed, middle, stop)
-        for label in summed:
-            first, fixed[label] = divmod(first, network.extents[label])
-        pairs = zip(tensors, network.inputs, strict=True)
-        return run_whole(operation, plan, [tensor[_index(term, fixed)] for tensor, term in pairs])
-
+    kept, summed = sliced_labels(plan)
+    terms = range(network.size(summed))
     if not kept:
-        return add_up({}, 0, network.size(summed))
+        return add_slices(operation, plan, tensors, 0, terms)
     shape = [network.extents[label] for label in network.output]
     result = empty(shape, result_dtype(tensors), device=tensors[0].device)
-    for values in itertools.product(*(range(network.extents[label]) for label in kept)):
-        fixed = dict(zip(kept, values, strict=True))
-        result[_index(network.output, fixed)] = add_up(fixed, 0, network.size(summed))
+    for piece in range(network.size(kept)):
+        index = index_at(network.output, values_at(plan, kept, piece))
+        result[index] = add_slices(operation, plan, tensors, piece, terms)
     return result

@@ -18,7 +18,7 @@ from gputensor.contraction.plans import CACHED_PLANS, Plan, make_plan
 from gputensor.contraction.report import PathInfo, describe
 
 
-def _read(arguments: tuple[Any, ...]) -> tuple[str | Equation, list[Tensor]]:
+def read_arguments(arguments: tuple[Any, ...]) -> tuple[str | Equation, list[Tensor]]:
     equation: str | Equation
     if len(arguments) > 1 and isinstance(arguments[0], str):
         equation, operands = arguments[0], arguments[1:]
@@ -27,7 +27,7 @@ def _read(arguments: tuple[Any, ...]) -> tuple[str | Equation, list[Tensor]]:
     return equation, gather("einsum", operands)
 
 
-def _plan(
+def plan_for(
     operation: str,
     equation: str | Equation,
     tensors: list[Tensor],
@@ -100,7 +100,7 @@ def einsum(
     MemoryError
         If an intermediate does not fit on the device.
     """
-    equation, tensors = _read(operands)
+    equation, tensors = read_arguments(operands)
     if dtype is None and isinstance(out, Tensor):
         dtype = promote_types(result_dtype(tensors), out.dtype)
     if dtype is not None:
@@ -110,7 +110,7 @@ def einsum(
     if order not in ("K", "C", "F", "A"):
         raise ValueError(f"einsum: order must be 'K', 'C', 'F' or 'A', not {order!r}")
     strategy = optimize if type(optimize) is str else as_strategy(optimize)
-    plan = _plan("einsum", equation, tensors, strategy, memory_limit)
+    plan = plan_for("einsum", equation, tensors, strategy, memory_limit)
     result = (run_sliced if plan.sliced else run_whole)("einsum", plan, tensors)
     if out is not None:
         return write_out("einsum", result, out)
@@ -134,8 +134,8 @@ def einsum_path(
     info : PathInfo
         The operations, the peak memory and the slices. It prints as a table.
     """
-    equation, tensors = _read(operands)
-    plan = _plan("einsum", equation, tensors, as_strategy(optimize), memory_limit)
+    equation, tensors = read_arguments(operands)
+    plan = plan_for("einsum", equation, tensors, as_strategy(optimize), memory_limit)
     return ["einsum_path", *(plan.path or [(0,)])], describe(plan, result_dtype(tensors))
 
 
@@ -194,5 +194,5 @@ def ncon(
     equation, bonds = _read_ncon(
         terms, None if order is None else tuple(order), None if forder is None else tuple(forder)
     )
-    plan = _plan("ncon", equation, operands, bonds or as_strategy(optimize), memory_limit)
+    plan = plan_for("ncon", equation, operands, bonds or as_strategy(optimize), memory_limit)
     return (run_sliced if plan.sliced else run_whole)("ncon", plan, operands)
