@@ -4,7 +4,10 @@
 from gputensor._tensor import Tensor as Tensor  # isort: skip
 
 from gputensor import cuda as cuda
+from gputensor import distributed as distributed
+from gputensor import interop as _interop
 from gputensor import linalg as linalg
+from gputensor import random as random
 from gputensor._devices import *
 from gputensor._dispatch import register as _register
 from gputensor.autodiff import *
@@ -16,6 +19,7 @@ from gputensor.creation import *
 from gputensor.dtypes import *
 from gputensor.elementwise import *
 from gputensor.inspection import *
+from gputensor.io import *
 from gputensor.joining import *
 from gputensor.ordering import *
 from gputensor.ranges import *
@@ -29,3 +33,4 @@ __version__ = "0.1.0"
 
 _register(globals(), "numpy")
 _register(vars(linalg), "numpy.linalg")
+_interop.register()

@@ -1,0 +1,42 @@
+"""Tells autoray, and through it quimb, cotengra and symmray, what it cannot find by name.
+
+autoray has no entry points, so this runs when gputensor is imported. It imports none of the others.
+"""
+
+import functools
+from typing import Any
+
+import autoray
+
+from gputensor import linalg
+from gputensor.conversion import asarray
+from gputensor.interop import quimb_splits
+
+
+def _complex(real: Any, imag: Any) -> Any:
+    return real + 1j * imag
+
+
+_FUNCTIONS = {
+    "complex": _complex,
+    "from_numpy": asarray,
+    "linalg.svd": functools.partial(linalg.svd, full_matrices=False),
+    "qr_stabilized": quimb_splits.qr_stabilized,
+    "scipy.linalg.expm": linalg.expm,
+    "scipy.linalg.solve_triangular": linalg.solve_triangular,
+    "svd_truncated": quimb_splits.svd_truncated,
+}
+
+# These take the device of `like=`, and the first group its dtype too.
+_CREATORS = ("empty", "eye", "full", "identity", "ones", "zeros")
+_CONVERTERS = ("array", "asarray", "random.default_rng")
+
+
+def register() -> None:
+    """Make "gputensor" a complete backend of autoray."""
+    for name, function in _FUNCTIONS.items():
+        autoray.register_function("gputensor", name, function)
+    for name in _CREATORS + _CONVERTERS:
+        autoray.register_function(
+            "gputensor", name, inject_dtype=name in _CREATORS, inject_device=True
+        )
