@@ -1,5 +1,6 @@
 """Elementwise operations on NumPy arrays, with the GPU's meaning where NumPy's differs."""
 
+import contextvars
 from collections.abc import Callable
 from typing import Any
 
@@ -9,44 +10,42 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Dtype = np.dtype[Any]
+Routine = Callable[[str, Dtype, Array, list[Array]], None]
 
 _BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
 _FLOAT32 = np.dtype(np.float32)
+_BLOCK = 1 << 14
+
+# A GPU raises no floating-point warnings, so neither does this device. Running in a copy of this
+# context takes a tenth of the time of `np.errstate`.
+QUIET = contextvars.Context()
+QUIET.run(np.seterr, all="ignore")
 
 
-# A GPU raises no floating-point warnings, so neither does this device.
-@np.errstate(all="ignore")
 def cast(out: Array, source: Array) -> None:
     """Copy with a cast, which keeps the real part of a complex number."""
     if source.dtype.kind == "c" and out.dtype.kind not in "cb":
         source = source.real
-    out[...] = source
+    QUIET.copy().run(out.__setitem__, ..., source)
 
 
-@np.errstate(all="ignore")
 def apply(operation: str, dtype: Dtype, out: Array, inputs: list[Array]) -> None:
     """Compute the function named `operation` of the inputs, taken as `dtype`, into `out`."""
-    loop = _FLOAT32 if dtype == _BFLOAT16 else dtype
-    _EXCEPTIONS.get(operation, _apply_ufunc)(operation, loop, out, inputs)
+    loop = _FLOAT32 if dtype is _BFLOAT16 else dtype
+    QUIET.copy().run(_EXCEPTIONS.get(operation, _apply_ufunc), operation, loop, out, inputs)
 
 
 def _apply_ufunc(operation: str, loop: Dtype, out: Array, inputs: list[Array]) -> None:
     ufunc = getattr(np, operation)
-    if all(operand.dtype == loop for operand in inputs):
+    if inputs[0].dtype is loop is inputs[-1].dtype:
         ufunc(*inputs, out=out, casting="unsafe")
     else:
         ufunc(*inputs, out=out, casting="unsafe", signature=(*[loop] * len(inputs), None))
 
 
-def _where(operation: str, loop: Dtype, out: Array, inputs: list[Array]) -> None:
-    condition, chosen, otherwise = inputs
-    out[...] = otherwise
-    np.copyto(out, chosen, casting="unsafe", where=condition.astype(bool, copy=False))
-
-
 def _clip(operation: str, loop: Dtype, out: Array, inputs: list[Array]) -> None:
     values, low, high = inputs
-    np.clip(values, low, high, out=out, dtype=loop, casting="unsafe")
+    values.clip(low, high, out=out, dtype=loop, casting="unsafe")
 
 
 def _power(operation: str, loop: Dtype, out: Array, inputs: list[Array]) -> None:
@@ -91,55 +90,71 @@ def _reciprocal(operation: str, loop: Dtype, out: Array, inputs: list[Array]) ->
         _divide(operation, loop, out, inputs)
 
 
-def _expm1(operation: str, loop: Dtype, out: Array, inputs: list[Array]) -> None:
-    """NumPy's complex form gives NaN at infinities, and where it overflows."""
-    if loop.kind != "c":
-        return _apply_ufunc(operation, loop, out, inputs)
-    result = np.asarray(np.expm1(inputs[0]))
-    result.real += 0  # -0 gives +0
-    lost = np.isnan(result)
-    out[...] = np.where(lost, np.exp(inputs[0]) - 1, result) if lost.any() else result
-
-
-def _log1p(operation: str, loop: Dtype, out: Array, inputs: list[Array]) -> None:
-    """NumPy's complex form adds 1 first, which loses the real part near 0."""
-    if loop.kind != "c":
-        return _apply_ufunc(operation, loop, out, inputs)
-    z = inputs[0]
-    near_zero = abs(z) < 0.5
-    accurate = np.log1p(z.real * (2 + z.real) + z.imag * z.imag) / 2
-    _apply_ufunc(operation, loop, out, inputs)
-    np.copyto(out.real, accurate, where=near_zero)
-
-
 def _next_half(operation: str, loop: Dtype, out: Array, inputs: list[Array]) -> None:
     half = operation.removeprefix("nextafter_")
     out[...] = np.nextafter(*(x.astype(half, copy=False) for x in inputs))
 
 
-def _tolerance(operation: str, loop: Dtype, out: Array, inputs: list[Array]) -> None:
-    values, relative, absolute = inputs
-    np.multiply(np.abs(values.astype(loop, copy=False)), relative.real, out=out, casting="unsafe")
-    np.add(out, absolute, out=out, casting="unsafe")
+def _formula(function: Callable[..., Any], *, complex_only: bool = False) -> Routine:
+    """Apply a function that makes temporaries, in blocks that keep them in the cache."""
+
+    def routine(operation: str, loop: Dtype, out: Array, inputs: list[Array]) -> None:
+        if complex_only and loop.kind != "c":
+            return _apply_ufunc(operation, loop, out, inputs)
+        dtypes = [loop] * len(inputs)
+        if operation == "where":
+            dtypes[0] = np.dtype(bool)
+        if out.size <= _BLOCK:
+            out[...] = function(*[x.astype(dtypes[k], copy=False) for k, x in enumerate(inputs)])
+            return None
+        access: Any = [["writeonly"]] + [["readonly"]] * len(inputs)
+        with np.nditer(
+            [out, *inputs],
+            ["external_loop", "buffered"],
+            access,
+            [out.dtype, *dtypes],
+            casting="unsafe",
+            buffersize=_BLOCK,
+        ) as blocks:
+            for target, *operands in blocks:
+                target[...] = function(*operands)
+
+    return routine
 
 
-def _within(operation: str, loop: Dtype, out: Array, inputs: list[Array]) -> None:
-    a, b, tolerance = (x.astype(loop, copy=False) for x in inputs)
-    np.less_equal(abs(a - b), tolerance.real, out=out)
-    out &= np.isfinite(b)
-    out |= a == b
+def _expm1(z: Array) -> Any:
+    """NumPy's complex form gives NaN at infinities, and where it overflows."""
+    result = np.expm1(z) + complex(0, -0.0)  # a real part of -0 becomes +0
+    lost = np.isnan(result)
+    return np.where(lost, np.exp(z) - 1, result) if lost.any() else result
 
 
-_EXCEPTIONS: dict[str, Callable[[str, Dtype, Array, list[Array]], None]] = {
+def _log1p(z: Array) -> Array:
+    """NumPy's complex form adds 1 first, which loses the real part near 0."""
+    result = np.asarray(np.log1p(z))
+    accurate = np.log1p(z.real * (2 + z.real) + z.imag * z.imag) / 2
+    np.copyto(result.real, accurate, where=abs(z) < 0.5)
+    return result
+
+
+def _tolerance(values: Array, relative: Array, absolute: Array) -> Any:
+    return abs(values) * relative.real + absolute.real
+
+
+def _within(a: Array, b: Array, tolerance: Array) -> Any:
+    return ((abs(a - b) <= tolerance.real) & np.isfinite(b)) | (a == b)
+
+
+_EXCEPTIONS: dict[str, Routine] = {
     "clip": _clip,
     "divide": _divide,
-    "expm1": _expm1,
-    "log1p": _log1p,
+    "expm1": _formula(_expm1, complex_only=True),
+    "log1p": _formula(_log1p, complex_only=True),
     "nextafter_bfloat16": _next_half,
     "nextafter_float16": _next_half,
     "power": _power,
     "reciprocal": _reciprocal,
-    "tolerance": _tolerance,
-    "where": _where,
-    "within": _within,
+    "tolerance": _formula(_tolerance),
+    "where": _formula(np.where),
+    "within": _formula(_within),
 }
