@@ -18,7 +18,8 @@ def test_every_public_function_has_a_case():
         for function in group()
     ]
     public = {name: value for name, value in vars(gt).items() if not name.startswith("_")}
-    public |= {f"linalg.{name}": getattr(gt.linalg, name) for name in gt.linalg.__all__}
+    for module in gt.linalg, gt.random:
+        public |= {f"{module.__name__}.{name}": getattr(module, name) for name in module.__all__}
     missing = {
         name
         for name, value in public.items()

@@ -1,85 +1,21 @@
 """Every public function, on a small and on a large input."""
 
 import functools
+import io
 import operator
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import scipy.linalg
 
 import gputensor as gt
-from benches import Case, Input
+from benches import Case
+from benches.calls import OPERANDS, SMALL, Call, Function, by_name, custom, ours_only, plain
 
-Call = Callable[..., Any]
-
-SMALL = 8
-LARGE = 2048
 LARGE_PRODUCT = 512
 LARGE_FACTORISATION = 192
 LARGE_KRONECKER = 32
-
-
-def _definite(n: int, rng: np.random.Generator) -> Any:
-    """Symmetric, with eigenvalues between about 0.3 and 1.7."""
-    noise = rng.standard_normal((n, n))
-    return np.eye(n) + (noise + noise.T) / (4 * np.sqrt(n))
-
-
-# The operands of a function are spelled with these letters. Each has about n² elements, or n.
-OPERANDS: Mapping[str, Callable[[int], Input]] = {
-    "m": lambda n: Input((n, n)),
-    "t": lambda n: Input((n, n), permute=(1, 0)),
-    "p": lambda n: Input((n, n), positive=True),
-    "u": lambda n: Input((n, n), values=lambda rng: rng.uniform(-1, 1, (n, n))),
-    "g": lambda n: Input((n, n), values=lambda rng: rng.uniform(1, 9, (n, n))),
-    "z": lambda n: Input((n, n), "complex128"),
-    "i": lambda n: Input((n, n), "int64"),
-    "b": lambda n: Input((n, n), "bool"),
-    "h": lambda n: Input((n, n), values=functools.partial(_definite, n)),
-    "k": lambda n: Input((n, n), "int64", values=lambda rng: rng.random((n, n)).argsort()),
-    "c": lambda n: Input((n, n), "int64", values=lambda rng: rng.integers(0, 9, (n, n))),
-    "3": lambda n: Input((n * n // 4, 3)),
-    "v": lambda n: Input((n,)),
-    "o": lambda n: Input((n,), values=lambda rng: np.sort(rng.standard_normal(n))),
-    "j": lambda n: Input((n,), "int64", values=lambda rng: rng.permutation(n)),
-}
-
-
-@dataclass(frozen=True)
-class Function:
-    """How to call the public function `name`: `call(xp, n, *operands)`."""
-
-    name: str
-    operands: str
-    call: Call
-    peers: Mapping[str, Call | None]
-    large: int
-    label: str = ""
-
-
-def _by_name(name: str, *args: Any, **kwargs: Any) -> Call:
-    find = operator.attrgetter(name)
-    return lambda xp, n, *operands: find(xp)(*operands, *args, **kwargs)
-
-
-def custom(
-    name: str, operands: str, call: Call, large: int = LARGE, label: str = "", **peers: Call | None
-) -> Function:
-    return Function(name, operands, call, peers, large, label)
-
-
-def plain(names: str, operands: str, *args: Any, large: int = LARGE, **kwargs: Any) -> Any:
-    """Functions that take their operands and then these arguments. "ours=theirs" is for PyTorch."""
-    for entry in names.split():
-        name, _, in_torch = entry.partition("=")
-        peers = {"torch": _by_name(in_torch, *args, **kwargs)} if in_torch else {}
-        yield Function(name, operands, _by_name(name, *args, **kwargs), peers, large)
-
-
-def ours_only(name: str, operands: str, call: Call, large: int = LARGE) -> Function:
-    return custom(name, operands, call, large, numpy=None, torch=None, cupy=None)
 
 
 def _creation() -> Iterator[Function]:
@@ -100,14 +36,14 @@ def _creation() -> Iterator[Function]:
     yield on_device("linspace", lambda xp, n, **on: xp.linspace(0, 1, n * n, **on))
     yield on_device("logspace", lambda xp, n, **on: xp.logspace(0, 1, n * n, **on))
     yield custom("indices", "", lambda xp, n: xp.indices((n, n)), torch=None)
-    yield custom("meshgrid", "vv", _by_name("meshgrid", indexing="ij"), torch=None)
+    yield custom("meshgrid", "vv", by_name("meshgrid", indexing="ij"), torch=None)
     yield custom("empty_like", "m", lambda xp, n, a: xp.empty_like(a).shape)
     yield from plain("zeros_like ones_like tril triu copy array=clone asarray from_dlpack", "m")
     yield from plain("full_like", "m", 2.5)
     yield from plain("diag", "v")
     yield from plain("astype", "m", "float32")
     yield from plain("ascontiguousarray=contiguous", "t")
-    yield custom("copyto", "mm", _by_name("copyto"), torch=lambda xp, n, a, b: [a.copy_(b)][1:])
+    yield custom("copyto", "mm", by_name("copyto"), torch=lambda xp, n, a, b: [a.copy_(b)][1:])
     host = functools.cache(lambda n: np.ones((n, n)))
     yield custom(
         "asarray",
@@ -133,7 +69,7 @@ def _views() -> Iterator[Function]:
     yield custom("broadcast_to", "v", lambda xp, n, a: xp.broadcast_to(a, (n, n)))
     yield custom("broadcast_shapes", "", lambda xp, n: xp.broadcast_shapes((n, 1), (n,)))
     for name in "may_share_memory", "shares_memory":
-        yield custom(name, "mm", _by_name(name), torch=None)
+        yield custom(name, "mm", by_name(name), torch=None)
 
 
 def _joins() -> Iterator[Function]:
@@ -142,10 +78,10 @@ def _joins() -> Iterator[Function]:
     for name in "concatenate", "stack":
         join = operator.attrgetter(name)
         yield custom(name, "v" * 50, lambda xp, n, *rows, f=join: f(xp)(rows), label="of 50")
-    yield custom("append", "mm", _by_name("append"), torch=None)
+    yield custom("append", "mm", by_name("append"), torch=None)
     yield from plain("tile", "v", (64, 2))
     yield from plain("roll", "m", 3, 1)
-    yield custom("pad", "m", _by_name("pad", 2), torch=_by_name("nn.functional.pad", (2,) * 4))
+    yield custom("pad", "m", by_name("pad", 2), torch=by_name("nn.functional.pad", (2,) * 4))
 
 
 def _elementwise() -> Iterator[Function]:
@@ -167,7 +103,7 @@ def _elementwise() -> Iterator[Function]:
     yield from plain("invert=bitwise_not", "i")
     yield from plain("where", "bmm")
     yield from plain("clip", "m", -0.5, 0.5)
-    yield custom("divmod", "pp", _by_name("divmod"), torch=lambda xp, n, a, b: (a // b, a % b))
+    yield custom("divmod", "pp", by_name("divmod"), torch=lambda xp, n, a, b: (a // b, a % b))
 
 
 def _reductions() -> Iterator[Function]:
@@ -185,12 +121,12 @@ def _selection() -> Iterator[Function]:
     yield from plain("take=Tensor.__getitem__", "vj")
     yield from plain("take_along_axis=take_along_dim", "mk", 1)
     yield from plain("flatnonzero=nonzero argwhere", "b")
-    yield custom("nonzero", "b", _by_name("nonzero"), torch=_by_name("nonzero", as_tuple=True))
+    yield custom("nonzero", "b", by_name("nonzero"), torch=by_name("nonzero", as_tuple=True))
     yield from plain("repeat", "m", 2, 0)
     yield custom(
         "put_along_axis",
         "mkm",
-        _by_name("put_along_axis", 1),
+        by_name("put_along_axis", 1),
         torch=lambda xp, n, a, k, b: [a.scatter_(1, k, b)][1:],
     )
     yield custom(
@@ -202,18 +138,18 @@ def _selection() -> Iterator[Function]:
     )
     yield from plain("cumsum cumprod cumulative_sum=cumsum cumulative_prod=cumprod", "u", axis=1)
     yield from plain("argsort", "m")
-    yield custom("sort", "m", _by_name("sort"), torch=lambda xp, n, a: a.sort().values)
+    yield custom("sort", "m", by_name("sort"), torch=lambda xp, n, a: a.sort().values)
     yield from plain("searchsorted", "om", large=LARGE_PRODUCT)
     yield from plain("isin", "ij")
     yield from plain("unique", "i")
-    yield custom("unique_values", "i", _by_name("unique_values"), numpy=_by_name("unique"))
+    yield custom("unique_values", "i", by_name("unique_values"), numpy=by_name("unique"))
     for name, *wanted in (
         ("unique_counts", "return_counts"),
         ("unique_inverse", "return_inverse"),
         ("unique_all", "return_index", "return_inverse", "return_counts"),
     ):
-        theirs = _by_name("unique", **dict.fromkeys(wanted, True))
-        yield custom(name, "i", _by_name(name), LARGE_PRODUCT, cupy=theirs, torch=theirs)
+        theirs = by_name("unique", **dict.fromkeys(wanted, True))
+        yield custom(name, "i", by_name(name), LARGE_PRODUCT, cupy=theirs, torch=theirs)
 
 
 def _products() -> Iterator[Function]:
@@ -242,7 +178,7 @@ def _linalg() -> Iterator[Function]:
 
     def compared(name: str, part: Call) -> Function:
         """Only a part of the result is the same in every library."""
-        whole = _by_name(f"linalg.{name}")
+        whole = by_name(f"linalg.{name}")
         return custom(f"linalg.{name}", "h", lambda xp, n, a: part(xp, whole(xp, n, a)), large)
 
     yield from plain("linalg.norm linalg.vector_norm linalg.matrix_norm", "m")
@@ -259,25 +195,25 @@ def _linalg() -> Iterator[Function]:
     yield custom(
         "linalg.expm",
         "h",
-        _by_name("linalg.expm"),
+        by_name("linalg.expm"),
         large,
         numpy=lambda xp, n, a: scipy.linalg.expm(a),
-        torch=_by_name("linalg.matrix_exp"),
+        torch=by_name("linalg.matrix_exp"),
         cupy=None,
     )
     yield custom(
         "linalg.solve_triangular",
         "hm",
-        _by_name("linalg.solve_triangular"),
+        by_name("linalg.solve_triangular"),
         large,
         numpy=lambda xp, n, a, b: scipy.linalg.solve_triangular(a, b),
-        torch=_by_name("linalg.solve_triangular", upper=True),
+        torch=by_name("linalg.solve_triangular", upper=True),
         cupy=None,
     )
     # The linalg suite compares these with their counterparts.
-    yield ours_only("linalg.svd_truncated", "m", _by_name("linalg.svd_truncated", 4), large)
+    yield ours_only("linalg.svd_truncated", "m", by_name("linalg.svd_truncated", 4), large)
     for name, arguments in ("eigsh", ()), ("eigs", ()), ("expm_multiply", (0.5,)):
-        solver = _by_name(f"linalg.{name}", *arguments)
+        solver = by_name(f"linalg.{name}", *arguments)
         yield ours_only(
             f"linalg.{name}", "hv", lambda xp, n, a, v, f=solver: f(xp, n, a.dot, v), large
         )
@@ -296,6 +232,44 @@ def _transforms() -> Iterator[Function]:
         "capture": gt.capture(loss),
     }.items():
         yield ours_only(name, "m", lambda xp, n, a, f=call: f(a))
+
+
+def _random() -> Iterator[Function]:
+    """Libraries draw different numbers, so only the shapes are compared."""
+
+    def draw(name: str, call: Call, in_torch: Call) -> Function:
+        return custom(
+            f"random.{name}",
+            "v",
+            lambda xp, n, a: call(getattr(xp.random, name), (n, n)).shape,
+            torch=lambda xp, n, a: in_torch(a.new_empty((n, n))).shape,
+        )
+
+    for name in "random", "uniform":
+        yield draw(name, lambda f, shape: f(size=shape), lambda a: a.uniform_())
+    for name in "standard_normal", "normal":
+        yield draw(name, lambda f, shape: f(size=shape), lambda a: a.normal_())
+    yield draw("rand", lambda f, shape: f(*shape), lambda a: a.uniform_())
+    yield draw("randn", lambda f, shape: f(*shape), lambda a: a.normal_())
+    yield draw("randint", lambda f, shape: f(0, 9, shape), lambda a: a.random_(0, 9))
+    yield custom("random.seed", "", lambda xp, n: xp.random.seed(n), torch=None)
+    yield custom(
+        "random.default_rng", "", lambda xp, n: xp.random.default_rng(n).random(n).shape, torch=None
+    )
+
+
+def _files() -> Iterator[Function]:
+    @functools.cache
+    def saved(n: int) -> bytes:
+        np.save(file := io.BytesIO(), np.ones((n, n)))
+        return file.getvalue()
+
+    for name in "save", "savez", "savez_compressed":
+        find = operator.attrgetter(name)
+        yield custom(
+            name, "i", lambda xp, n, a, f=find: f(xp)(io.BytesIO(), a), LARGE_PRODUCT, torch=None
+        )
+    yield custom("load", "", lambda xp, n: xp.load(io.BytesIO(saved(n))), LARGE_PRODUCT, torch=None)
 
 
 def _dtypes() -> Iterator[Function]:
@@ -324,6 +298,8 @@ GROUPS = {
     "products": _products,
     "matrices": _linalg,
     "transforms": _transforms,
+    "random": _random,
+    "files": _files,
     "dtypes": _dtypes,
 }
 
