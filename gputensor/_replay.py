@@ -4,9 +4,12 @@ A graph has fixed addresses. So it is recorded on mirrors of the arguments, whic
 fills first and, if the function writes to them, copies back. Results are copied out.
 """
 
+import dataclasses
 import gc
 import traceback
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
+from enum import Enum
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -15,23 +18,50 @@ from gputensor._core.backend import Backend, Storage
 from gputensor._cuda.recording import CaptureError
 from gputensor._ops import regions
 from gputensor._tensor import Tensor
-from gputensor._trees import Branch, flatten, unflatten
+from gputensor._trees import HOLE, Branch, flatten, unflatten
 
 # Arguments that overlap: for each, its position in the call and its distance from the first.
 Group = tuple[tuple[int, int], ...]
+
+# Every replay can return the same one of these, since they never change and hide no tensor.
+_CONSTANTS = (type(None), Number, str, bytes, Enum, np.generic, np.dtype)
 
 
 def value_key(value: Any) -> tuple[Any, ...]:
     """Tells apart the equal values that act differently, such as 1 and True, or 0.0 and -0.0."""
     if type(value) is Branch:
-        return value.kind, value.keys, tuple([value_key(child) for child in value.children])
+        keys = value.keys and tuple(map(value_key, value.keys))
+        return value.kind, keys, tuple([value_key(child) for child in value.children])
+    if value is HOLE or type(value) in (int, str):
+        return (value,)
     if isinstance(value, np.ndarray | np.generic):
         return type(value), value.dtype, value.shape, value.tobytes()
     if isinstance(value, float | complex | slice):
         return type(value), repr(value)
-    if not isinstance(value, Hashable):
-        raise TypeError(f"capture: an argument of type {type(value).__name__} is not hashable")
+    try:
+        hash(value)
+    except TypeError:
+        raise TypeError(
+            f"capture: an argument of type {type(value).__name__} is not hashable; "
+            "tensors must be in tuples, lists or dicts"
+        ) from None
+    if isinstance(value, tuple | frozenset):
+        return type(value), value, tuple(map(value_key, value))
+    if dataclasses.is_dataclass(value) and type(value).__eq__ is not object.__eq__:
+        compared = [field.name for field in dataclasses.fields(value) if field.compare]
+        return type(value), value, tuple([value_key(getattr(value, name)) for name in compared])
     return type(value), value
+
+
+def _check_constants(skeleton: Any) -> None:
+    if type(skeleton) is Branch:
+        for child in skeleton.children:
+            _check_constants(child)
+    elif skeleton is not HOLE and not isinstance(skeleton, _CONSTANTS):
+        raise CaptureError(
+            f"capture: the function returned an object of type {type(skeleton).__name__}, which "
+            "a replay cannot make anew; return tensors and constants in tuples, lists or dicts"
+        )
 
 
 def overlap_groups(tensors: list[Tensor]) -> tuple[Group, ...]:
@@ -98,20 +128,28 @@ class Replay:
         for index, output in enumerate(self.outputs):
             self._classify(index, output)
         self._check_nothing_escaped()
+        _check_constants(self.result_skeleton)
+        for output in self.outputs:
+            if output.device != backend.name:
+                raise CaptureError(
+                    f"capture: the function returned a tensor on {output.device}, but the graph "
+                    f"is for {backend.name}; the first tensor argument decides that"
+                )
 
     def _record(self, function: Callable[..., Any], skeleton: Any) -> Any:
         args, kwargs = unflatten(skeleton, iter(self.inputs))
+        before = value_key(skeleton)
         try:
             result = self.graph.record(lambda: function(*args, **kwargs))
         except CaptureError as error:
             error.args = (f"capture: {_public_call(error)} {error}",)
             raise
         after: list[Tensor] = []
-        unchanged = value_key(flatten((args, kwargs), after)) == value_key(skeleton)
+        unchanged = value_key(flatten((args, kwargs), after)) == before
         if not unchanged or list(map(id, after)) != list(map(id, self.inputs)):
             raise CaptureError(
-                "capture: the function changed a list or dict that it was given, which a replay "
-                "cannot do; return the new tensors, or write to the old ones in place"
+                "capture: the function changed a list, dict or NumPy array that it was given, "
+                "which a replay cannot do; return new tensors, or write to old ones in place"
             )
         return flatten(result, self.outputs)
 

@@ -28,7 +28,8 @@ def capture(f: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
 
     Python values that `f` closes over are frozen when it is recorded, and its Python side effects
     happen only then. Tensors that it closes over are held by storage: a replay sees in-place
-    writes to them, but not a name that now refers to another tensor.
+    writes to them, but not a name that now refers to another tensor. Tensors on the cpu count as
+    Python values, and the attributes of an argument such as ``self`` count as closed over.
 
     There is one graph for each signature: the shapes, strides, dtypes and device of the tensor
     arguments, which of them overlap, and the values of the other arguments. Each thread keeps
@@ -41,8 +42,9 @@ def capture(f: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
     ------
     CaptureError
         A RuntimeError, if `f` needs the host (`item`, a mask, printing), keeps a new tensor
-        anywhere but in its result, or changes a list or dict that it was given. None of its
-        work has then been done.
+        anywhere but in its result, returns anything but constants and tensors of its device, or
+        changes a list, dict or NumPy array that it was given. None of its work on the GPU has
+        then been done.
     """
     per_thread = threading.local()
 

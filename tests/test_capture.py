@@ -2,6 +2,7 @@
 
 import gc
 import threading
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,11 @@ from tests.grid import LAYOUTS, assert_close, assert_same, make
 class Pair(NamedTuple):
     first: object
     second: object
+
+
+@dataclass(frozen=True)
+class Holder:
+    held: object
 
 
 def counted(function):
@@ -49,6 +55,30 @@ def test_one_graph_for_each_signature(gpu):
     for a, factor in calls * 2:
         assert repr(captured(a, factor=factor)) == repr(a * factor)
     assert len(runs) == len(calls)
+
+
+@pytest.mark.parametrize(
+    ("wrap", "unwrap"),
+    [
+        (lambda factor: {factor: None}, min),
+        (lambda factor: {(factor,): None}, lambda wrapped: min(wrapped)[0]),
+        (lambda factor: frozenset([factor]), min),
+        (lambda factor: Holder((factor,)), lambda wrapped: wrapped.held[0]),
+    ],
+)
+def test_equal_values_are_told_apart_at_any_depth(gpu, wrap, unwrap):
+    captured, runs = counted(lambda a, wrapped: a * unwrap(wrapped))
+    for factor in [1, 1.0, True, 0.0, -0.0] * 2:
+        a = gt.ones(2, "bool")
+        assert repr(captured(a, wrap(factor))) == repr(a * factor)
+    assert len(runs) == 5
+
+
+def test_arguments_that_a_replay_could_not_serve(gpu):
+    with pytest.raises(TypeError, match="capture: an argument of type Holder is not hashable"):
+        gt.capture(lambda holder: holder.held + 1)(Holder(gt.ones(2)))
+    with pytest.raises(gt.CaptureError, match="changed a list, dict or NumPy array"):
+        gt.capture(lambda array: array.fill(1))(np.zeros(2))
 
 
 def test_writes_happen_once_per_call(device):
@@ -125,7 +155,10 @@ def test_closed_over_tensors_are_held_by_storage(gpu):
         (lambda a, box: a.numpy(), "capture: numpy needs the host"),
         (lambda a, box: gt.synchronize(), "capture: synchronize needs the host"),
         (lambda a, box: a.__dlpack__(), "capture: dlpack needs the host"),
-        (lambda a, box: box.append(a + 1), "changed a list or dict"),
+        (lambda a, box: box.append(a + 1), "changed a list, dict or NumPy array"),
+        (lambda a, box: Holder(a[::-1]), "returned an object of type Holder"),
+        (lambda a, box: [a, np.zeros(2)], "returned an object of type ndarray"),
+        (lambda a, box: gt.ones(2, device="cpu"), "returned a tensor on cpu"),
         (lambda a, box: iter([a + 1]), "kept a new tensor outside its result"),
     ],
 )
