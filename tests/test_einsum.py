@@ -208,6 +208,39 @@ def test_memory_limit_slices_the_network(device, limit):
     check(RING, shapes, device, memory_limit=limit, optimize=False)
 
 
+@pytest.mark.parametrize("equation", ["abx,ab->", "abx,ab->b", "abx,bay,c->c"])
+def test_memory_limit_bounds_an_operands_own_sum(device, equation):
+    extents = {"a": 6, "b": 5, "c": 2, "x": 2, "y": 3}
+    shapes = [tuple(map(extents.get, term)) for term in equation.split("->")[0].split(",")]
+    tensors, _ = operands(shapes, device)
+    assert gt.einsum_path(equation, *tensors)[1].largest_intermediate == 6 * 5 * 8
+    assert gt.einsum_path(equation, *tensors, memory_limit=40)[1].largest_intermediate == 40
+    check(equation, shapes, device, memory_limit=40)
+
+
+def test_a_result_that_cannot_fit_does_not_point_to_memory_limit(device):
+    vector = gt.broadcast_to(gt.ones(()), (2**23,))
+    with pytest.raises(MemoryError, match=r"^einsum: no room for a float64 tensor"):
+        gt.einsum("a,a,i,j->ij", gt.ones(2), gt.ones(2), vector, vector)
+
+
+def test_casting_applies_without_a_dtype():
+    single, double = gt.ones(2, "float32", device="cpu"), gt.ones(2, device="cpu")
+    assert gt.einsum("i,i", single, double, casting="unsafe").item() == 2
+    with pytest.raises(TypeError, match="einsum: cannot cast operand 0 from float32 to float64"):
+        gt.einsum("i,i", single, double, casting="no")
+
+
+def test_an_optimiser_need_not_be_hashable():
+    class LeftToRight:
+        __hash__ = None
+
+        def __call__(self, *network):
+            return [(0, 1), (0, 1)]
+
+    check("ab,bc,cd", [(2, 3), (3, 4), (4, 2)], "cpu", optimize=LeftToRight())
+
+
 def peak_host_bytes(call):
     call()
     tracemalloc.start()
@@ -271,6 +304,7 @@ def test_bad_equations(equation, shapes, message):
         ({"optimize": [(0, 1)]}, ValueError, "leaves 2 tensors"),
         ({"optimize": [(0, 3), (0, 1)]}, ValueError, r"step \(0, 3\) is invalid"),
         ({"optimize": [(0, 0), (0, 1)]}, ValueError, r"step \(0, 0\) is invalid"),
+        ({"memory_limit": "1GB"}, TypeError, "einsum: memory_limit is a number of bytes"),
         ({"memory_limit": 7}, ValueError, "7 bytes is less than one float64"),
     ],
 )

@@ -47,6 +47,8 @@ def test_the_order_is_followed():
         ([[-1, 1], [1, -1]], {}, ValueError, "label -1 appears 2 time"),
         ([[0, 1], [1, -1]], {}, ValueError, "label 0"),
         ([[-1, "j"], ["j", -2]], {}, TypeError, "labels must be integers"),
+        ([[-1, [1]], [[1], -2]], {}, TypeError, "labels must be integers"),
+        ([[-1, 1], [1, -2]], {"order": 1}, TypeError, "order=1"),
         ([-1, -2], {}, TypeError, "a sequence of labels"),
         ([[-1, -2]], {}, ValueError, "labels for 1 operand"),
         ([[-1, 1], [1, -2]], {"order": [2]}, ValueError, "not an order of the positive"),

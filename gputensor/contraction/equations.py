@@ -90,10 +90,7 @@ def parse_interleaved(arguments: Sequence[Any]) -> tuple[Equation, tuple[Any, ..
 
 def parse_ncon(labels: tuple[Term, ...], forder: Term | None) -> Equation:
     """Positive labels are summed. Negative ones are the result's axes, from -1 down by default."""
-    try:
-        counts = Counter(operator.index(label) for term in labels for label in term)  # type: ignore[arg-type]
-    except TypeError:
-        raise TypeError(f"ncon: labels must be integers, not {labels}") from None
+    counts = Counter(operator.index(label) for term in labels for label in term)  # type: ignore[arg-type]
     for label, count in counts.items():
         if count != (2 if label > 0 else 1) or label == 0:
             raise ValueError(

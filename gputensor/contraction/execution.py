@@ -45,17 +45,18 @@ def _too_large(operation: str, plan: Plan, dtype: np.dtype[Any]) -> str:
 def run_whole(operation: str, plan: Plan, tensors: list[Tensor]) -> Tensor:
     """Contract operands that need no slicing, or have had it."""
     slots = tensors.copy()
-    if plan.simplifications:
-        _simplify(plan, slots)
-    if plan.program is None:
-        if plan.steps:
-            raise MemoryError(_too_large(operation, plan, result_dtype(tensors)))
-        return _rearrange(plan, slots[0])
+    if plan.program is None and plan.steps:
+        raise MemoryError(_too_large(operation, plan, result_dtype(tensors)))
     try:
+        if plan.simplifications:
+            _simplify(plan, slots)
+        if plan.program is None:
+            return _rearrange(plan, slots[0])
         return plan.program.run(operation, slots)
     except MemoryError as error:
         slots.clear()
-        if not plan.largest:
+        # Slicing cannot make the result any smaller.
+        if plan.largest <= plan.network.size(plan.network.output) // 2:
             raise
         raise MemoryError(
             f"{_too_large(operation, plan, result_dtype(tensors))} ({error})"

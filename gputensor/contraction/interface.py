@@ -3,6 +3,7 @@
 import functools
 import operator
 from collections.abc import Hashable, Iterable, Sequence
+from numbers import Real
 from typing import Any
 
 from numpy.typing import DTypeLike
@@ -36,6 +37,8 @@ def plan_for(
 ) -> Plan:
     largest = None
     if memory_limit is not None:
+        if not isinstance(memory_limit, Real):
+            raise TypeError(f"{operation}: memory_limit is a number of bytes, not {memory_limit!r}")
         dtype = result_dtype(tensors)
         if not memory_limit >= dtype.itemsize:
             raise ValueError(
@@ -91,7 +94,7 @@ def einsum(
     Returns
     -------
     Tensor
-        A new tensor, or a view if there is one operand and nothing to sum.
+        A new tensor, or a view if there is one operand and nothing to sum. A diagonal is read-only.
 
     Raises
     ------
@@ -103,6 +106,8 @@ def einsum(
     equation, tensors = read_arguments(operands)
     if dtype is None and isinstance(out, Tensor):
         dtype = promote_types(result_dtype(tensors), out.dtype)
+    elif dtype is None and casting != "safe":
+        dtype = result_dtype(tensors)
     if dtype is not None:
         if isinstance(out, Tensor) and not can_cast(dtype, out.dtype, casting):
             raise TypeError(f"einsum: cannot cast {dtype} to out's {out.dtype} under {casting!r}")
@@ -191,8 +196,13 @@ def ncon(
         terms = tuple(map(tuple, labels))
     except TypeError:
         raise TypeError(f"ncon: each tensor needs a sequence of labels, not {labels!r}") from None
-    equation, bonds = _read_ncon(
-        terms, None if order is None else tuple(order), None if forder is None else tuple(forder)
-    )
+    try:
+        bond_order = None if order is None else tuple(order)
+        open_order = None if forder is None else tuple(forder)
+        equation, bonds = _read_ncon(terms, bond_order, open_order)
+    except TypeError:
+        raise TypeError(
+            f"ncon: labels must be integers, in sequences, but labels={terms}, {order=}, {forder=}"
+        ) from None
     plan = plan_for("ncon", equation, operands, bonds or as_strategy(optimize), memory_limit)
     return (run_sliced if plan.sliced else run_whole)("ncon", plan, operands)

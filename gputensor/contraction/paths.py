@@ -4,6 +4,7 @@ A path is in NumPy's form: each step names two positions in the list of tensors,
 and their contraction goes at the end. opt_einsum and cotengra are imported only when needed.
 """
 
+import functools
 import operator
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -35,8 +36,10 @@ def as_strategy(optimize: Any) -> Hashable:
     """An `optimize` argument in a form that can be the key of a cache."""
     if optimize is None or optimize is True:
         return "auto"
-    if isinstance(optimize, str | bool) or callable(optimize):
-        return optimize  # type: ignore[no-any-return]
+    if isinstance(optimize, str | bool):
+        return optimize
+    if callable(optimize):
+        return optimize if isinstance(optimize, Hashable) else functools.partial(optimize)
     if hasattr(optimize, "sliced_inds"):
         return _from_tree(optimize)
     try:

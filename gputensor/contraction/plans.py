@@ -51,9 +51,16 @@ class Plan(NamedTuple):
     program: Program | None  # None if there is no pair to contract, or the plan could never run
 
     @property
+    def sums(self) -> dict[int, Term]:
+        """The labels that are left of each operand that is summed by itself first."""
+        summed = [each.operand for each in self.simplifications if each.summed]
+        return {operand: distinct(self.simplified[operand]) for operand in summed}
+
+    @property
     def largest(self) -> int:
         """The elements of the largest intermediate."""
-        return _largest(self.network, self.steps)
+        sums = self.sums.values() if self.steps else ()
+        return max([_largest(self.network, self.steps), *map(self.network.size, sums)])
 
 
 def _largest(network: Network, steps: Sequence[Step]) -> int:
@@ -175,6 +182,20 @@ def _plan_slice(
     return Plan(whole, path, sliced, needed, tuple(terms), tuple(steps), program)
 
 
+def _slice_further(plan: Plan, largest: int) -> Term:
+    """Add to a plan's sliced labels until no intermediate has more than `largest` elements."""
+    network, sliced = plan.network, plan.sliced
+    if _largest(network, plan.steps) > largest:
+        sliced += find_slices(network.without(sliced), plan.path, largest)
+    # cotengra does not count an operand's own sum as an intermediate.
+    for labels in plan.sums.values():
+        rest = [label for label in labels if label not in sliced]
+        rest.sort(key=network.extents.__getitem__)
+        while network.size(rest) > largest:
+            sliced += (rest.pop(),)
+    return sliced
+
+
 def _rounded(extent: int) -> int:
     """An extent above 8 to two significant bits: 8, 12, 16, 24, 32 and so on."""
     unit = 1 << (extent.bit_length() - 2) if extent > 8 else 1
@@ -217,6 +238,5 @@ def make_plan(
         return _plan_slice(network, path, (), in_memory, on_host)
     plan = _plan_slice(network, path, sliced, in_memory, on_host)
     if largest is not None and plan.largest > largest:
-        sliced += find_slices(network.without(sliced), path, largest)
-        plan = _plan_slice(network, path, sliced, in_memory, on_host)
+        plan = _plan_slice(network, path, _slice_further(plan, largest), in_memory, on_host)
     return plan

@@ -57,11 +57,7 @@ def _spell(term: Term) -> str:
 def describe(plan: Plan, dtype: np.dtype[Any]) -> PathInfo:
     """The cost of a plan, if every tensor has the result's dtype."""
     network = plan.network
-    held = {
-        each.operand: network.size(distinct(plan.simplified[each.operand])) * dtype.itemsize
-        for each in plan.simplifications
-        if each.summed
-    }
+    held = {slot: network.size(labels) * dtype.itemsize for slot, labels in plan.sums.items()}
     peak = sum(held.values())
     steps = []
     for left, right, left_labels, right_labels, kept in plan.steps:
