@@ -94,6 +94,7 @@ def test_creation(device, create):
         (lambda: gt.zeros(2**70, bool), ValueError, "too big"),
         (lambda: gt.ones(2**55), MemoryError, r"ones: .* float64 .* \(36028797018963968,\)"),
         (lambda: gt.ones(2, "float128"), TypeError, "ones: dtype float128 is not supported"),
+        (lambda: gt.ones(2, "f8,,"), TypeError, "ones: 'f8,,' is not a dtype"),
         (lambda: gt.ones(2, "real"), TypeError, "ones: 'real' is not a dtype"),
         (lambda: gt.ones(2, order="K"), ValueError, "ones: order must be 'C' or 'F'"),
         (lambda: gt.ones(2, device="gpu"), ValueError, "ones: unknown device 'gpu'"),

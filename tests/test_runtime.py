@@ -133,18 +133,31 @@ def test_first_use_in_a_thread_then_fork_then_exit(run_program):
         capsule = kept[0].__dlpack__()
         warnings.simplefilter("ignore", DeprecationWarning)
         if os.fork() == 0:
-            try:
-                kept[0] + 1
-            except RuntimeError as error:
-                print(error, flush=True)
+            for call in [lambda: kept[0] + 1, kept[0].__dlpack__, gt.cuda.memory_stats]:
+                try:
+                    call()
+                except RuntimeError as error:
+                    print(error, flush=True)
             kept.clear()
             os._exit(0)
         os.wait()
         print(kept[0].tolist())
     """)
     assert (run.returncode, run.stderr) == (0, "")
-    assert "forked after its first use" in run.stdout
+    assert run.stdout.count("forked after its first use") == 3
     assert "[2.0, 2.0, 2.0]" in run.stdout
+
+
+def test_fork_after_only_asking_for_a_gpu(run_program):
+    run = run_program("""
+        import os, warnings
+        assert gt.cuda.is_available()
+        warnings.simplefilter("ignore", DeprecationWarning)
+        if os.fork() == 0:
+            gt.ones(1, device="cuda")
+        os.wait()
+    """)
+    assert "forked after its first use" in run.stderr
 
 
 def test_an_unread_error_is_printed_at_exit(run_program):

@@ -26,7 +26,7 @@ cdef int _promotions[OPERAND_TYPE_COUNT][OPERAND_TYPE_COUNT]
 cdef DType parse_dtype(str operation, object dtype) except DTYPE_COUNT:
     try:
         parsed = np.dtype(dtype)
-    except TypeError:
+    except (TypeError, ValueError, SyntaxError):
         raise TypeError(f"{operation}: {dtype!r} is not a dtype") from None
     code = _codes.get(parsed)
     if code is None and not parsed.isnative:

@@ -60,6 +60,8 @@ cdef class Device(Backend):
         self.name = f"cuda:{ordinal}"
         self.ordinal = ordinal
         self.modules = {}
+        if driver.forked:
+            _refuse_fork(self)
         self.multiprocessors = self.attribute(cydriver.CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
         self.max_shared_bytes = self.attribute(
             cydriver.CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
@@ -115,10 +117,7 @@ cdef class Device(Backend):
     cdef int enter(self) except -1:
         cdef cydriver.CUcontext current = NULL
         if driver.forked:
-            raise RuntimeError(
-                f"{self.name}: CUDA cannot be used in a process forked after its first use; "
-                "start processes with the 'spawn' or 'forkserver' method"
-            )
+            _refuse_fork(self)
         check(cydriver.cuCtxGetCurrent(&current), "cuCtxGetCurrent")
         if <void*>current == self.context:
             return False
@@ -267,6 +266,8 @@ cdef class Device(Backend):
     def memory_stats(self):
         """Bytes that tensors hold, that the pool has taken from the driver, and on the card."""
         cdef uint64_t reserved = 0
+        if driver.forked:
+            _refuse_fork(self)
         check(
             cydriver.cuMemPoolGetAttribute(
                 <cydriver.CUmemoryPool>self.pool,
@@ -329,6 +330,8 @@ cdef class Device(Backend):
             raise ValueError(
                 f"__dlpack__: stream {stream} is not valid; 1 means the legacy default stream"
             )
+        if driver.forked:
+            _refuse_fork(self)
         self.require_host()
         raise_reported_fault()
         if consumer == -1 or <void*>consumer == self.stream():
@@ -360,6 +363,13 @@ cdef class Device(Backend):
         self.leave(entered)
         check(status, "cuModuleLoadData")
         return <size_t>module
+
+
+cdef int _refuse_fork(Device device) except -1:
+    raise RuntimeError(
+        f"{device.name}: CUDA cannot be used in a process forked after its first use; "
+        "start processes with the 'spawn' or 'forkserver' method"
+    )
 
 
 cdef int _wait_for_all_streams(Device device) except -1:
