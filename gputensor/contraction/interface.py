@@ -106,7 +106,7 @@ def einsum(
     equation, tensors = read_arguments(operands)
     if dtype is None and isinstance(out, Tensor):
         dtype = promote_types(result_dtype(tensors), out.dtype)
-    elif dtype is None and casting != "safe":
+    elif dtype is None and casting not in ("safe", "same_kind", "unsafe"):
         dtype = result_dtype(tensors)
     if dtype is not None:
         if isinstance(out, Tensor) and not can_cast(dtype, out.dtype, casting):
