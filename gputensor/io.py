@@ -1,6 +1,7 @@
 """Tensors in NumPy's .npy and .npz files."""
 
 import contextlib
+import errno
 import os
 import shutil
 import tokenize
@@ -14,9 +15,10 @@ from numpy.typing import NDArray
 
 from gputensor._core.dtypes import canonical_dtype
 from gputensor._devices import get_backend
-from gputensor._ops.transfer import to_device
+from gputensor._ops.transfer import share_array, to_device
 from gputensor._tensor import Tensor
 from gputensor._typing import TensorLike
+from gputensor.dtypes import bfloat16
 
 __all__ = ["load", "save", "savez", "savez_compressed"]
 
@@ -27,13 +29,14 @@ _SIGNATURES = (b"\x93NUM", b"PK\x03\x04", b"PK\x05\x06")
 
 
 def _storable(operation: str, name: str, data: TensorLike) -> NDArray[Any]:
-    array = np.asarray(data)
-    if canonical_dtype(operation, array.dtype).name == "bfloat16":
+    source = data if isinstance(data, Tensor) else np.asarray(data)
+    if canonical_dtype(operation, source.dtype) == bfloat16:
         raise TypeError(
             f"{operation}: {name} is bfloat16, which NumPy's files cannot name; "
             "save it as float32, which holds every value exactly"
         )
-    return array
+    is_shareable = isinstance(source, Tensor) and source.device == "cpu"
+    return np.from_dlpack(source) if is_shareable else np.asarray(source)
 
 
 @contextlib.contextmanager
@@ -121,16 +124,14 @@ def _reading(what: str) -> Iterator[None]:
     """Says what could not be read, whichever layer found it out."""
     from zipfile import BadZipFile  # slow to import
 
+    bad_header = ValueError, EOFError, SyntaxError, tokenize.TokenError
+    bad_archive = BadZipFile, RuntimeError, OSError, zlib.error
     try:
         yield
-    except (
-        ValueError,
-        EOFError,
-        SyntaxError,
-        BadZipFile,
-        zlib.error,
-        tokenize.TokenError,
-    ) as error:
+    except bad_header + bad_archive as error:
+        # A damaged archive can ask for a seek before its start. Other failures are the disk's.
+        if isinstance(error, OSError) and error.errno != errno.EINVAL:
+            raise
         if "Object arrays" in str(error):
             raise ValueError(
                 f"load: {what} holds Python objects, and load never unpickles"
@@ -141,6 +142,8 @@ def _reading(what: str) -> Iterator[None]:
 def _as_tensor(what: str, array: Any, device: str) -> Tensor:
     if not isinstance(array, np.ndarray):
         raise ValueError(f"load: {what} is not in the .npy format")
+    if device == "cpu" and array.dtype.isnative:
+        return share_array(f"load: {what}", array)
     return to_device(f"load: {what}", array, device)
 
 

@@ -24,7 +24,9 @@ def test_round_trip_through_numpy(device):
         gt.save(stream, tensor)
         stream.seek(0)
         assert_same(tensor, np.load(stream))
-        assert_same(gt.load(stream), array)
+        loaded = gt.load(stream)
+        assert_same(loaded, array)
+        loaded[...] = 0
 
 
 def test_files_that_numpy_wrote(device, tmp_path):
@@ -84,7 +86,7 @@ def test_what_cannot_be_saved(tmp_path):
 
 
 @pytest.mark.parametrize("save", [np.save, np.savez, np.savez_compressed])
-def test_every_truncation_and_corruption_is_noticed(tmp_path, save):
+def test_every_truncation_is_noticed(tmp_path, save):
     stream = io.BytesIO()
     save(stream, np.arange(5.0))
     whole = stream.getvalue()
@@ -92,9 +94,22 @@ def test_every_truncation_and_corruption_is_noticed(tmp_path, save):
         (tmp_path / "cut").write_bytes(whole[:length])
         with pytest.raises(ValueError, match=r"load: '.*cut' is truncated"):
             gt.load(tmp_path / "cut", device="cpu")
-    if save is not np.save:  # only archives have a checksum
-        with pytest.raises(ValueError, match=r"'arr_0' in .* damaged"):
-            gt.load(io.BytesIO(whole[:100] + b"\xff\xff" + whole[102:]), device="cpu")
+
+
+def test_a_damaged_archive_never_gives_wrong_values(tmp_path):
+    np.savez_compressed(tmp_path / "a.npz", np.arange(5.0))
+    whole = (tmp_path / "a.npz").read_bytes()
+    messages = []
+    for place, byte in enumerate(whole):
+        (tmp_path / "a.npz").write_bytes(whole[:place] + bytes([byte ^ 255]) + whole[place + 1 :])
+        try:
+            loaded = gt.load(tmp_path / "a.npz", device="cpu")
+        except ValueError as error:
+            messages.append(str(error))
+        else:
+            assert_same(loaded["arr_0"], np.arange(5.0))
+    assert len(messages) > len(whole) / 2
+    assert all(message.startswith("load: ") and "a.npz" in message for message in messages)
 
 
 class Tripwire:
