@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import gputensor as gt
+from tests import emulator
 from tests.grid import assert_same, make
 
 distributed = pytest.importorskip("distributed")
@@ -70,16 +71,28 @@ def test_the_result_returns_to_the_operands_device(client, gpu, capsys):
     assert "gputensor" not in str(plugins)
 
 
-def test_an_error_on_a_worker_reaches_the_caller(client):
-    def use_backend(backend):
-        gt._devices._default = backend and gt._devices.Backend()
+def test_workers_compute_on_their_own_gpus(client, gpu):
+    def use_gpu():
+        if os.environ["GPUTENSOR_TEST_GPU"] == "emulator":
+            emulator.install()
+        gt.set_default_device("cuda")
 
-    client.run(use_backend, True)  # one that cannot allocate
+    client.run(use_gpu)
+    tensors = network("complex128", "permuted")
+    result = gt.distributed.einsum(TETRAHEDRON, *tensors, client=client, memory_limit=800)
+    client.run(gt.set_default_device, "cpu")
+    expected = gt.einsum(TETRAHEDRON, *[tensor.to(gpu) for tensor in tensors], memory_limit=800)
+    assert_same(result, expected.numpy())
+    assert any(client.run(lambda: gt.cuda.memory_stats("cuda")["peak"]).values())
+
+
+def test_an_error_on_a_worker_reaches_the_caller(client):
+    client.run(lambda: setattr(gt._devices, "_default", gt._devices.Backend()))  # cannot allocate
     try:
         with pytest.raises(NotImplementedError):
             gt.distributed.einsum(TETRAHEDRON, *network(), client=client, memory_limit=400)
     finally:
-        client.run(use_backend, None)
+        client.run(gt.set_default_device, "cpu")
 
 
 def test_a_worker_is_killed_midway(client):
