@@ -16,7 +16,7 @@ _FUNCTIONS: dict[object, Callable[..., Any]] = {}
 _CREATORS = {np.arange, np.array, np.asarray, np.empty, np.eye, np.full, np.identity, np.ones}
 _CREATORS |= {np.tri, np.zeros}
 
-_ALONG_AN_AXIS = {
+_ALONG_AN_AXIS: dict[tuple[object, str], str] = {
     (np.add, "reduce"): "sum",
     (np.multiply, "reduce"): "prod",
     (np.maximum, "reduce"): "max",

@@ -7,7 +7,7 @@ import numpy as np
 from gputensor._core.dtypes import canonical_dtype
 from gputensor._devices import get_backend
 from gputensor._ops import array_interface, dlpack, transfer
-from gputensor._ops.copies import write
+from gputensor._ops.copies import join, write
 from gputensor._tensor import Tensor
 from gputensor._typing import DTypeLike, Order, TensorLike
 from gputensor.dtypes import can_cast, result_type
@@ -50,9 +50,10 @@ def _convert(
     if dtype is not None:
         dtype = canonical_dtype(operation, dtype)
     may_copy = copy is None or copy
-    if may_copy and transfer.holds_tensors(data):
-        stacked = transfer.operand(operation, data)
-        return _convert_tensor(operation, stacked, dtype, order, device, None)
+    if may_copy and (inside := transfer.first_tensor(data)) is not None:
+        rows = [_convert(operation, x, dtype, None, device or inside.device, None) for x in data]
+        stacked = join(operation, rows, 0, new_axis=True)
+        return _convert_tensor(operation, stacked, None, order, None, None)
     foreign = None if isinstance(data, np.ndarray) else array_interface.borrow(operation, data)
     if foreign is not None:
         device = get_backend(operation, device).name if may_copy else device

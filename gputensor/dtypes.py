@@ -101,7 +101,7 @@ def _dtype_of(operation: str, value: Any) -> np.dtype[Any]:
 def _float_info(held: np.dtype[Any]) -> FloatInfo:
     if held.kind in "biu":
         raise ValueError(f"finfo: {held} is not a floating-point dtype")
-    limits = ml_dtypes.finfo(held)
+    limits = ml_dtypes.finfo(held)  # type: ignore[no-untyped-call]
     kinds = list(FloatInfo.__annotations__.items())[1:]
     return FloatInfo(limits.dtype, *(kind(getattr(limits, name)) for name, kind in kinds))
 
@@ -152,7 +152,7 @@ def isdtype(dtype: DTypeLike, kind: Any) -> builtins.bool:
     if isinstance(kind, tuple):
         return any(isdtype(held, one) for one in kind)
     if isinstance(kind, str):
-        return np.isdtype(float16 if held == bfloat16 else held, kind)  # type: ignore[arg-type]
+        return np.isdtype(float16 if held == bfloat16 else held, kind)
     return held == canonical_dtype("isdtype", kind)
 
 

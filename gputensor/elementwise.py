@@ -13,7 +13,7 @@ from gputensor._ops.tape import recording
 from gputensor._ops.transfer import operand, operands
 from gputensor._tensor import Tensor
 from gputensor._typing import TensorLike
-from gputensor.dtypes import finfo
+from gputensor.dtypes import finfo, result_type
 from gputensor.joining import concatenate
 from gputensor.shaping import broadcast_to
 from gputensor.ufuncs import (
@@ -96,8 +96,11 @@ def isclose(
 ) -> Tensor:
     """Return where ``abs(a - b) <= atol + rtol * abs(b)``, or both are the same infinity."""
     x, y = operands("isclose", (a, b))
-    if type(b) in (int, float) and x.dtype.kind not in "biu":
-        y = y.astype(x.dtype, copy=False)  # a Python number takes the tensor's precision
+    # A Python number takes the precision of the other operand.
+    if type(b) in (int, float, complex):
+        y = y.astype(result_type(x, b, 1.0), copy=False)
+    elif type(a) in (int, float, complex):
+        x = x.astype(result_type(y, a, 1.0), copy=False)
     if y.dtype.kind in "biu":
         y = y.astype(float)
     with recording(None):  # a comparison has no gradient
@@ -128,7 +131,7 @@ def _round_real(x: Tensor, decimals: int) -> Tensor:
     scales = [10.0**digits] if digits <= 308 else [10.0 ** (digits - 300), 1e300]
     there, back = (operator.mul, operator.truediv)[:: 1 if decimals > 0 else -1]
     rounded = rint(functools.reduce(there, scales, wide))
-    result = functools.reduce(back, scales, rounded)
+    result: Tensor = functools.reduce(back, scales, rounded)
     if decimals > 0:  # what overflows when scaled has no such digits
         result = where(isfinite(rounded), result, wide)
     return result.astype(x.dtype, copy=False)

@@ -13,6 +13,7 @@ from gputensor._ops.transfer import operands, to_device
 from gputensor._tensor import Tensor
 from gputensor._typing import DTypeLike, TensorLike
 from gputensor.dtypes import result_type
+from gputensor.elementwise import where
 from gputensor.shaping import broadcast_arrays, moveaxis
 from gputensor.ufuncs import floor, power
 
@@ -86,10 +87,14 @@ def _between_tensors(
         ends = [to_device("linspace", end, device) for end in ends]
     first, last = (end.astype(dtype, copy=False) for end in operands("linspace", ends))
     span = last - first
+    step = span / max(steps, 1)
     positions = new_ramp("linspace", count, 0.0, 1.0, _FLOAT64, first.device)
-    fractions = (positions / max(steps, 1)).reshape((count,) + (1,) * span.ndim)
-    values = (fractions * span + first).astype(dtype, copy=False)
-    return values, last, span / steps if steps > 0 else span * math.nan
+    positions = _along(positions, 0, span.ndim + 1)
+    if dtype.itemsize > 2:  # a half cannot count far
+        positions = positions.astype(dtype, copy=False)
+    # Where the step underflows, divide the positions instead.
+    offsets = where(step == 0, positions / max(steps, 1) * span, positions * step)
+    return (offsets + first).astype(dtype, copy=False), last, step if steps > 0 else step * math.nan
 
 
 def linspace(

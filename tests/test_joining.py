@@ -64,6 +64,7 @@ def test_lists_of_tensors_are_stacked_on_their_device(device):
     gt.set_default_device("cpu")
     nested = gt.asarray([[a[1], 5], a], dtype="float32")
     assert nested.device == a.device
+    assert gt.asarray([a[1], 2**63 + 1], dtype="uint64").tolist() == [1, 2**63 + 1]
     assert_same(nested, np.float32([[1, 5], [0, 1]]))
     assert_same(a + [a[1], a[0]], [1.0, 1.0])  # noqa: RUF005
 

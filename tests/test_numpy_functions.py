@@ -69,6 +69,12 @@ def test_isclose_on_special_values(device, dtype):
         assert_same(gt.isclose(values[:, None], values, **options), expected)
 
 
+def test_isclose_takes_numbers_in_the_tensors_precision(device):
+    tenth = gt.asarray([0.1], "float32")
+    assert gt.allclose(tenth, 0.1, 0, 0)
+    assert gt.allclose(0.1 + 0j, tenth, 0, 0)
+
+
 def test_complex_functions_on_special_values(device):
     parts = [0, 1.5, 900, np.inf, np.nan]
     z = np.array([complex(a, b) for a, b in itertools.product(parts, parts)])

@@ -59,6 +59,7 @@ def test_linspace(device):
 def test_linspace_between_tensors(device):
     start, stop = np.float32([[1], [2]]), np.complex64([3, 4j, 5])
     values = gt.linspace(gt.asarray(start), stop, 6, axis=-1)
+    assert_same(gt.linspace([0, 0], [10, 49], 50, dtype=int)[:, 1], np.arange(50))
     assert values.dtype == "complex64"
     assert_close(values, np.linspace(start, stop, 6, axis=-1), scale=1)
 

@@ -223,14 +223,15 @@ def _transforms() -> Iterator[Function]:
     def loss(a: gt.Tensor) -> gt.Tensor:
         return (a * a).sum()
 
-    for name, call in {
+    calls: dict[str, Call] = {
         "grad": gt.grad(loss),
         "value_and_grad": gt.value_and_grad(loss),
         "checkpoint": gt.grad(gt.checkpoint(loss)),
         "vjp": lambda a: gt.vjp(loss, a)[1](1.0),
         "stop_gradient": gt.stop_gradient,
         "capture": gt.capture(loss),
-    }.items():
+    }
+    for name, call in calls.items():
         yield ours_only(name, "m", lambda xp, n, a, f=call: f(a))
 
 

@@ -70,7 +70,6 @@ cdef Tensor as_tensor(str operation, object operand, Backend backend=None):
 
 
 cdef Tensor _first_tensor(object data, int depth):
-    """The first tensor in nested lists and tuples, or None."""
     cdef Tensor found
     if depth and (type(data) is list or type(data) is tuple):
         for item in data:
@@ -80,9 +79,9 @@ cdef Tensor _first_tensor(object data, int depth):
     return None
 
 
-def holds_tensors(data):
-    """Whether `data` is nested lists or tuples with a tensor among them."""
-    return _first_tensor(data, MAX_RANK) is not None
+def first_tensor(data):
+    """The first tensor in nested lists and tuples, or None."""
+    return _first_tensor(data, MAX_RANK)
 
 
 cdef bint _describe(str operation, View* view, cnp.ndarray array) except -1:
