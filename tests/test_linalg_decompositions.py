@@ -272,3 +272,9 @@ def test_threads_share_a_device(route):
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(factorise, range(8)))
+
+
+@pytest.mark.parametrize("shape", [(10**6, 0), (0, 10**6, 2)])
+def test_qr_of_nothing_needs_no_square_of_its_height(device, shape):
+    q, r = linalg.qr(gt.zeros(shape, device=device))
+    assert (q.shape, r.shape) == (shape, (*shape[:-2], shape[-1], shape[-1]))

@@ -200,6 +200,12 @@ def test_exponential_at_breakdown(device, matrix, v, expected):
     assert_close(found, expected, 1e-14)
 
 
+@pytest.mark.parametrize(("start", "t"), [(1e-300, 800.0), (1e300, -800.0)])
+def test_exponential_whose_growth_alone_is_out_of_range(device, start, t):
+    result = expm_multiply(lambda v: v, gt.asarray([start, 0], device=device), t)
+    np.testing.assert_allclose(result.numpy(), [np.exp(np.log(start) + t), 0], rtol=1e-12)
+
+
 def test_no_convergence_raises(device):
     op, v0 = Counted(np.diag(np.linspace(0, 1, 50)), device), start(50, device)
     for solver in eigsh, eigs:
@@ -234,6 +240,9 @@ def test_bad_operators_and_options(device, solver, op, options, error, message):
 
 
 def test_bad_eigenproblems(device):
+    for name in ("k", "tol"):
+        with pytest.raises(TypeError, match=f"eigsh: {name} must be .* None"):
+            eigsh(lambda v: v, gt.ones(3, device=device), **{name: None})
     with pytest.raises(ValueError, match="eigsh: v0 is zero"):
         eigsh(lambda v: v, gt.zeros(3, device=device))
     with pytest.raises(ValueError, match=r"k is 4, .* \(3,\)"):

@@ -243,3 +243,24 @@ def test_expm_scales_each_matrix_of_a_batch(device, dtype):
 )
 def test_expm_of_hard_matrices(device, a, expected):
     np.testing.assert_allclose(linalg.expm(gt.asarray(a, device=device)).numpy(), expected, 2e-13)
+
+
+def test_batches_of_high_rank_broadcast(device):
+    a = 2 * gt.eye(2, device=device).reshape((1,) * 60 + (2, 2))
+    x = linalg.solve(a, gt.ones((3, 2, 1), device=device))
+    assert x.shape == (1,) * 59 + (3, 2, 1)
+    assert x.reshape(-1).tolist() == [0.5] * 6
+
+
+def test_a_negative_power_of_a_singular_matrix(device):
+    with pytest.raises(linalg.LinAlgError, match="matrix_power: the matrix is singular"):
+        linalg.matrix_power(gt.zeros((2, 2), device=device), -2)
+
+
+@pytest.mark.parametrize("order", [None, 1, 2, np.inf])
+@pytest.mark.parametrize("axis", [None, 0])
+def test_norms_of_integers_do_not_wrap(device, order, axis):
+    array = np.array([[-128, 127], [-128, 3]], np.int8)
+    result = linalg.norm(gt.asarray(array, device=device), order, axis)
+    assert result.dtype == np.float64
+    np.testing.assert_allclose(result.numpy(), np.linalg.norm(array, order, axis))

@@ -147,7 +147,8 @@ def test_every_kept_value_is_accurate(where):
     [
         ({"max_bond": 0}, ValueError, "max_bond .* got 0"),
         ({"min_bond": -1}, ValueError, "min_bond .* -1"),
-        ({"max_bond": 2.5}, TypeError, "integer"),
+        ({"max_bond": 2.5}, TypeError, "svd_truncated: .* integers .* got 2.5"),
+        ({"cutoff": None}, TypeError, "svd_truncated: .* None"),
         ({"cutoff": -1.0}, ValueError, "cutoff .* -1"),
         ({"cutoff": np.nan}, ValueError, "cutoff .* nan"),
         ({"cutoff_mode": "sum3"}, ValueError, "cutoff_mode .* 'sum3'"),

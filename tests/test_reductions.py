@@ -86,6 +86,17 @@ def test_a_full_reduction_is_a_scalar(device):
     assert (kept.item(), total.item()) == (3, 4)
 
 
+@pytest.mark.parametrize("operation", ["sum", "prod", "mean", "var", "std", "trace"])
+@pytest.mark.parametrize(
+    ("dtype", "large"), [("float16", 6e4), ("float32", 3e38), ("int64", 2**62)]
+)
+def test_a_wider_out_widens_the_arithmetic(device, operation, dtype, large):
+    array = np.array([[large, 1], [2, large]], dtype)
+    out = gt.zeros((), "float64", device=device)
+    getattr(gt, operation)(gt.asarray(array, device=device), out=out)
+    assert out.item() == pytest.approx(getattr(np, operation)(array.astype(float)), rel=1e-14)
+
+
 def test_out_may_overlap_the_input(device):
     array = np.arange(9.0).reshape(3, 3)
     tensor = gt.asarray(array, device=device)
@@ -187,6 +198,7 @@ def test_nan_infinity_and_signed_zero(device, dtype):
     for extremum in (tensor.max(1), tensor.min(1)):
         assert_same(extremum, np.array([nan, -inf, inf, 0, nan]).astype(dtype))
     np.testing.assert_array_equal(widen(norm(tensor, 1).numpy()), [nan, inf, inf, 0, nan])
+    np.testing.assert_array_equal([float(norm(row)) for row in tensor], [nan, inf, inf, 0, nan])
     np.testing.assert_array_equal(widen(tensor.var(1).numpy()), [nan, nan, nan, 0, nan])
 
 

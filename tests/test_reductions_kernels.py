@@ -96,7 +96,7 @@ def test_long_runs_do_not_overflow_narrow_accumulators(gpu, variant):
 
 
 @pytest.mark.parametrize("operation", ["sum", "var", "norm", "max", "argmax"])
-@pytest.mark.parametrize("dtype", ["int8", "float32", "complex64", "complex128"])
+@pytest.mark.parametrize("dtype", ["bool", "int8", "float32", "complex64", "complex128"])
 def test_the_most_splits_fit_the_workspace(gpu, operation, dtype):
     """The planner must know how large each operation's state is."""
     array = values(operation, (9, 128), dtype)

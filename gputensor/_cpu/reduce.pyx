@@ -220,9 +220,12 @@ cdef object norm(object array, tuple axes, DType dtype):
     parts = (wide.real, wide.imag) if is_complex(dtype) else (wide,)
     largest = np.maximum(np.abs(parts[0]), np.abs(parts[-1])).max(axes, keepdims=True)
     exponent = np.frexp(largest)[1]
+    # Part by part, since a complex product would turn an infinity into NaN.
+    squares = 0
     for part in parts:
         np.ldexp(part, -exponent, out=part)
-    return np.ldexp(np.sqrt(sum_of_squares(wide, axes, doubled(dtype), wide)), exponent)
+        squares = squares + sum_of_squares(part, axes, DT_FLOAT64, part)
+    return np.ldexp(np.sqrt(squares), exponent)
 
 
 cdef object squared_deviations(object array, tuple axes, DType dtype):

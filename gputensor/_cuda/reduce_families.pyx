@@ -43,9 +43,10 @@ cdef class Family:
 
 
 cdef int state_bytes(str operation, int size) except -1:
+    """No less than the size of the operation's State, or split reductions overrun the workspace."""
     if operation == "variance":
         return 48 if size >= 8 else 32
-    if operation == "argmax" or (operation == "norm" and size >= 8):
+    if operation in ("argmax", "first") or (operation == "norm" and size >= 8):
         return 32 if size >= 8 else 16
     return 16 if size >= 8 else 8
 

@@ -42,6 +42,7 @@ from gputensor._core.layout cimport (
     View,
     is_c_contiguous,
     reshape_view,
+    saturated_index,
     set_c_order,
     shape_of,
     share_elements,
@@ -77,21 +78,29 @@ cdef class Truncation:
 
     cdef TruncationRule rule
 
-    def __init__(self, max_bond, double cutoff, cutoff_mode, min_bond, bint renorm):
-        cdef Py_ssize_t most = UNLIMITED if max_bond is None else max_bond, least = min_bond
+    def __init__(self, max_bond, cutoff, cutoff_mode, min_bond, bint renorm):
+        cdef int64_t most, least
+        try:
+            most = UNLIMITED if max_bond is None else saturated_index(max_bond)
+            least = saturated_index(min_bond)
+            self.rule.cutoff = cutoff
+        except TypeError:
+            raise TypeError(
+                "svd_truncated: max_bond and min_bond must be integers and cutoff a real number, "
+                f"got {max_bond!r}, {min_bond!r} and {cutoff!r}"
+            ) from None
         if most < 1 or least < 1:
             raise ValueError(
                 "svd_truncated: max_bond and min_bond must be at least 1, "
                 f"got {max_bond} and {min_bond}"
             )
-        if not cutoff >= 0:
+        if not self.rule.cutoff >= 0:
             raise ValueError(f"svd_truncated: cutoff must not be negative, got {cutoff}")
         if cutoff_mode not in CUTOFF_MODES:
             raise ValueError(
                 f"svd_truncated: cutoff_mode must be one of {CUTOFF_MODES}, got {cutoff_mode!r}"
             )
         cdef int mode = CUTOFF_MODES.index(cutoff_mode)
-        self.rule.cutoff = cutoff
         self.rule.mode = <CutoffMode>mode
         self.rule.renorm = renorm
         self.rule.min_bond = least

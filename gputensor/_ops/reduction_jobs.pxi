@@ -25,7 +25,9 @@ from gputensor._core.dtypes cimport (
     dtype_name,
     is_inexact,
     is_unsigned,
+    numpy_dtype,
     parse_dtype,
+    promote,
 )
 from gputensor._core.layout cimport (
     MAX_RANK,
@@ -131,6 +133,13 @@ cdef Tensor over_axes(
     cdef Job job = describe(kind, dtype, &a._view, axes_of(operation, a, axis))
     job.keepdims = keepdims
     return emit(operation, run(operation, backend_of(a), &job), a, axis, keepdims)
+
+
+cdef inline object dtype_for_out(Tensor a, object requested, object out):
+    """As in NumPy, an `out` with more range or precision than `a` is computed in that."""
+    if requested is None and isinstance(out, Tensor) and is_inexact((<Tensor>out)._view.dtype):
+        return numpy_dtype(promote(a._view.dtype, (<Tensor>out)._view.dtype))
+    return requested
 
 
 cdef DType sum_dtype(str operation, DType source, object requested) except DTYPE_COUNT:

@@ -61,6 +61,8 @@ cdef Tensor fold(str operation, Reduction kind, a, axis, dtype, out, keepdims, i
     """The reductions that NumPy makes from a binary ufunc."""
     cdef Tensor tensor = as_tensor(operation, a)
     cdef DType result_dtype = tensor._view.dtype
+    if kind == REDUCE_SUM or kind == REDUCE_PROD:
+        dtype = dtype_for_out(tensor, dtype, out)
     if initial is not None or where is not True:
         result = reduction_options.fold(operation, tensor, axis, dtype, keepdims, initial, where)
         return deliver(operation, result, out)
@@ -75,6 +77,7 @@ cdef Tensor fold(str operation, Reduction kind, a, axis, dtype, out, keepdims, i
 cdef Tensor spread(str operation, a, axis, dtype, out, ddof, keepdims, where, mean, correction):
     """`var` and `std`."""
     cdef Tensor tensor = as_tensor(operation, a)
+    dtype = dtype_for_out(tensor, dtype, out)
     cdef DType result_dtype = real_dtype(mean_dtype(operation, tensor._view.dtype, dtype))
     if correction is not None:
         if ddof != 0:
@@ -129,7 +132,7 @@ def sum(a, axis=None, dtype=None, out=None, keepdims=False, initial=None, where=
         The result's dtype. By default that of `a`, with bool and integers widened to 64 bits.
         Integers wrap on overflow.
     out : Tensor, optional
-        Receives a copy of the result.
+        Receives a copy of the result. If it is a wider float, it is the default `dtype`.
     keepdims : bool, optional
         Keep the reduced axes, with extent 1.
     initial : scalar, optional
@@ -197,6 +200,7 @@ def mean(a, axis=None, dtype=None, out=None, keepdims=False, *, where=True):
     float64 by default for bool and integers. The mean of nothing is NaN, with a warning.
     """
     cdef Tensor tensor = as_tensor("mean", a)
+    dtype = dtype_for_out(tensor, dtype, out)
     cdef DType result_dtype = mean_dtype("mean", tensor._view.dtype, dtype)
     if where is not True:
         result = reduction_options.mean(tensor, axis, numpy_dtype(result_dtype), keepdims, where)
@@ -294,7 +298,7 @@ def trace(a, offset=0, axis1=0, axis2=1, dtype=None, out=None):
     if not PyIndex_Check(offset):
         raise TypeError(f"trace: offset must be an integer, not {offset!r}")
     diagonal_view(&diagonal, &tensor._view, saturated_index(offset), first, second)
-    cdef DType result_dtype = sum_dtype("trace", diagonal.dtype, dtype)
+    cdef DType result_dtype = sum_dtype("trace", diagonal.dtype, dtype_for_out(tensor, dtype, out))
     cdef uint64_t last = <uint64_t>1 << (diagonal.ndim - 1)
     cdef Job job = describe(in_dtype(REDUCE_SUM, result_dtype), result_dtype, &diagonal, last)
     result = run("trace", backend_of(tensor), &job)

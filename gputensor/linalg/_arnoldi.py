@@ -21,9 +21,7 @@ STEPS_PER_CHECK = 5
 BREAKDOWN_EPSILONS = 16
 
 
-def check_count(operation: str, name: str, value: int | None, least: int) -> None:
-    if value is None:
-        return
+def check_count(operation: str, name: str, value: int, least: int) -> None:
     if not isinstance(value, int | np.integer):
         raise TypeError(f"{operation}: {name} must be an integer, got {value!r}")
     if value < least:
@@ -31,6 +29,8 @@ def check_count(operation: str, name: str, value: int | None, least: int) -> Non
 
 
 def check_tolerance(operation: str, tol: float) -> None:
+    if not isinstance(tol, int | float | np.integer | np.floating):
+        raise TypeError(f"{operation}: tol must be a real number, got {tol!r}")
     if not tol >= 0:
         raise ValueError(f"{operation}: tol must not be negative, got {tol}")
 

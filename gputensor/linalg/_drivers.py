@@ -175,7 +175,7 @@ def qr(operation: str, a: Tensor, mode: str, nonnegative: bool = False) -> tuple
     """The "reduced" or "complete" QR factorisation."""
     q, r = _qr(operation, a, mode, nonnegative)
     assert q is not None
-    return (q, r) if a.size else (identities(a, a.shape[-2])[..., : q.shape[-1]].copy(), r)
+    return (q, r) if a.size else (identities(a, *q.shape[-2:]).copy(), r)
 
 
 @tape.replaceable("triangular_factor")

@@ -125,9 +125,9 @@ def _solve(
     """Returns the space, and the wanted values with their vectors' weights in it."""
     start = factor.as_operand(operation, v0)
     check_count(operation, "k", k, 1)
-    check_count(operation, "ncv", ncv, k + 1)
-    check_count(operation, "maxiter", maxiter, 1)
-    check_count(operation, "steps", steps, k)
+    for name, count, least in (("ncv", ncv, k + 1), ("maxiter", maxiter, 1), ("steps", steps, k)):
+        if count is not None:
+            check_count(operation, name, count, least)
     check_tolerance(operation, tol)
     if k > start.size:
         raise ValueError(f"{operation}: k is {k}, but v0 of shape {start.shape} has fewer elements")

@@ -40,7 +40,9 @@ def _evolve(space: KrylovSpace, t: complex) -> tuple[np.ndarray, float]:
     with np.errstate(all="ignore"):
         first_column = scipy.linalg.expm(augmented)[:, 0]
         error = abs(first_column[length]) / np.linalg.norm(first_column[:length])
-        return first_column[:length] * (np.exp(shift) * space.start_norm), float(error)
+        # The growth alone can be out of range where the result is not.
+        root = np.exp(shift / 2)
+        return first_column[:length] * (root * space.start_norm * root), float(error)
 
 
 def _substep(space: KrylovSpace, t: complex, share: float, tol: float) -> tuple[np.ndarray, float]:
@@ -107,7 +109,8 @@ def expm_multiply(
     t = t.item() if isinstance(t, Tensor | np.generic | np.ndarray) else t
     check_count(operation, "ncv", ncv, 2)
     check_count(operation, "maxiter", maxiter, 1)
-    check_count(operation, "steps", steps, 1)
+    if steps is not None:
+        check_count(operation, "steps", steps, 1)
     check_tolerance(operation, tol)
     if not cmath.isfinite(t):
         raise ValueError(f"{operation}: t must be finite, got {t}")

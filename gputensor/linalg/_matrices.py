@@ -23,9 +23,10 @@ def epsilon(a: Tensor) -> float:
     return float(np.finfo(a.dtype).eps)
 
 
-def identities(a: Tensor, n: int) -> Tensor:
-    """A read-only n by n identity for each matrix of `a`."""
-    return broadcast_to(eye(n, dtype=a.dtype, device=a.device), (*a.shape[:-2], n, n))
+def identities(a: Tensor, n: int, columns: int | None = None) -> Tensor:
+    """A read-only n by n identity, or its first columns, for each matrix of `a`."""
+    identity = eye(n, columns, dtype=a.dtype, device=a.device)
+    return broadcast_to(identity, a.shape[:-2] + identity.shape)
 
 
 def hermitian_from(a: Tensor, lower: bool = True) -> Tensor:

@@ -13,7 +13,7 @@ from gputensor.conversion import asarray
 from gputensor.elementwise import where
 from gputensor.joining import stack
 from gputensor.linalg._matrices import identities, largest_entries, powers_of_two
-from gputensor.linalg._systems import inv
+from gputensor.linalg._systems import invert
 
 # Row i holds the Taylor coefficients of x ** (5 * i) to x ** (5 * i + 4). For an argument up to
 # one, the terms left out come to less than 1e-18.
@@ -37,7 +37,7 @@ def matrix_power(a: TensorLike, n: int) -> Tensor:
     if exponent == 1:
         return base.copy()
     if exponent < 0:
-        base = inv(base)
+        base = invert("matrix_power", base)
     result = base
     for digit in f"{abs(exponent):b}"[1:]:
         result = result @ result

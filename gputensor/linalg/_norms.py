@@ -23,9 +23,8 @@ Axes: TypeAlias = int | Sequence[int] | None
 MATRIX_ORDERS = (None, "fro", "f", "nuc", 1, -1, 2, -2, math.inf, -math.inf)
 
 
-def _inexact(x: TensorLike) -> Tensor:
-    tensor = operand("norm", x)
-    return tensor.astype(np.float64) if tensor.dtype.kind in "biu" else tensor
+def _magnitudes(x: Tensor) -> Tensor:
+    return abs(x.astype(np.float64) if x.dtype.kind in "biu" else x)
 
 
 def _parsed(operation: str, axis: Axes, ndim: int) -> tuple[int, ...]:
@@ -43,7 +42,7 @@ def _vector_norm(
         raise ValueError(f"{operation}: {order!r} is not an order for vectors")
     if order is None or order == 2 or (x.size == 0 and order >= 0):
         return reductions.norm(x, axes, keepdims)
-    magnitudes = abs(x)
+    magnitudes = _magnitudes(x)
     if order == 0:
         return reductions.sum(magnitudes != 0, axis=axes, dtype=magnitudes.dtype, keepdims=keepdims)
     if order == 1:
@@ -75,7 +74,7 @@ def _matrix_norm(
     if order in (2, -2, "nuc"):
         terms = _drivers.svdvals(operation, factor.as_matrices(operation, matrices))
     else:
-        terms = reductions.sum(abs(matrices), axis=-2 if order in (1, -1) else -1)
+        terms = reductions.sum(_magnitudes(matrices), axis=-2 if order in (1, -1) else -1)
     if order in (-1, -2, -math.inf):
         result = reductions.min(terms, axis=-1)
     elif order == "nuc" or terms.size == 0:
@@ -99,7 +98,7 @@ def norm(x: TensorLike, ord: Order = None, axis: Axes = None, keepdims: bool = F
     keepdims : bool
         Leave those axes in place with extent 1.
     """
-    tensor = _inexact(x)
+    tensor = operand("norm", x)
     if ord is None and axis is None:
         return reductions.norm(tensor, None, keepdims)
     axes = _parsed("norm", axis, tensor.ndim)
@@ -117,7 +116,7 @@ def vector_norm(
 
     The order inf gives the largest magnitude, -inf the smallest, and 0 the count of nonzeros.
     """
-    tensor = _inexact(x)
+    tensor = operand("vector_norm", x)
     axes = _parsed("vector_norm", axis, tensor.ndim)
     return _vector_norm("vector_norm", tensor, ord, axes, keepdims)
 
@@ -134,6 +133,6 @@ def matrix_norm(x: TensorLike, /, *, keepdims: bool = False, ord: Order = "fro")
         The Frobenius norm; the sum of the singular values; the largest column sum, singular
         value or row sum; or, if negative, the smallest.
     """
-    tensor = _inexact(x)
+    tensor = operand("matrix_norm", x)
     axes = _parsed("matrix_norm", MATRIX_AXES, tensor.ndim)
     return _matrix_norm("matrix_norm", tensor, ord, axes, keepdims)

@@ -8,7 +8,7 @@ from gputensor._ops import factor
 from gputensor._tensor import Tensor
 from gputensor._typing import TensorLike
 from gputensor.linalg._matrices import identities
-from gputensor.shaping import broadcast_to
+from gputensor.shaping import broadcast_shapes, broadcast_to
 from gputensor.ufuncs import exp
 
 TRANSPOSITIONS = {0: "N", 1: "T", 2: "C", "N": "N", "T": "T", "C": "C"}
@@ -29,7 +29,7 @@ def align_system(operation: str, a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
     if a.shape[:-2] == sides.shape[:-2]:
         return a, sides
     try:
-        batch = np.broadcast_shapes(a.shape[:-2], sides.shape[:-2])
+        batch = broadcast_shapes(a.shape[:-2], sides.shape[:-2])
     except ValueError:
         raise ValueError(
             f"{operation}: the batches of shapes {a.shape} and {b.shape} do not broadcast"
@@ -108,8 +108,12 @@ def inv(a: TensorLike) -> Tensor:
     LinAlgError
         If a matrix is exactly singular, or holds NaN or infinity.
     """
-    matrices = factor.as_matrices("inv", a, True)
-    return factor.solve("inv", matrices, identities(matrices, matrices.shape[-1]), factor.WHOLE)
+    return invert("inv", a)
+
+
+def invert(operation: str, a: TensorLike) -> Tensor:
+    matrices = factor.as_matrices(operation, a, True)
+    return factor.solve(operation, matrices, identities(matrices, matrices.shape[-1]), factor.WHOLE)
 
 
 def slogdet(a: TensorLike) -> SlogdetResult:

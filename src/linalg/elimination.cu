@@ -1,6 +1,7 @@
 // LU and Cholesky factorisations with a block for each matrix, and what surrounds them.
 //
 // for GT_TYPE in float32 float64 complex64 complex128
+#include "common/complex_math.cuh"
 #include "common/types.cuh"
 #include "linalg/params.h"
 #include "linalg/scalars.cuh"
@@ -86,7 +87,7 @@ GT_KERNEL(factor_lu, EliminationParams, LINALG_THREADS) {
       __syncthreads();
       if (is_nonzero(a(step, step))) {
         for (int row = step + 1 + threadIdx.x; row < p.n; row += blockDim.x) {
-          a(row, step) = divide(a(row, step), a(step, step));
+          a(row, step) = a(row, step) / a(step, step);
         }
       }
       __syncthreads();
@@ -145,7 +146,7 @@ GT_DEVICE void substitute_forwards(Matrix a, const int64_t* pivots, T* x) {
 // For one warp: x = inverse(U) @ x.
 GT_DEVICE void substitute_backwards(Matrix a, T* x) {
   for (int step = int(a.n) - 1; step >= 0; --step) {
-    T known = divide(x[step], a(step, step));
+    T known = x[step] / a(step, step);
     __syncwarp();
     for (int row = lane_index(); row <= step; row += WARP_SIZE) {
       x[row] = row == step ? known : x[row] - a(row, step) * known;

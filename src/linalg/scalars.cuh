@@ -22,14 +22,3 @@ GT_DEVICE T divide_by_real(T x, Real<T> divisor) {
     return x / divisor;
   }
 }
-
-template <class T>
-GT_DEVICE T divide(T x, T divisor) {
-  if constexpr (is_complex<T>) {
-    Real<T> scale = largest_part(divisor);
-    T scaled = divide_by_real(divisor, scale);
-    return divide_by_real(x * divide_by_real(conjugate(scaled), abs_squared(scaled)), scale);
-  } else {
-    return x / divisor;
-  }
-}
