@@ -120,7 +120,10 @@ def _selection() -> Iterator[Function]:
 
     yield from plain("take=Tensor.__getitem__", "vj")
     yield from plain("take_along_axis=take_along_dim", "mk", 1)
-    yield from plain("flatnonzero=nonzero argwhere", "b")
+    yield from plain("argwhere", "b")
+    yield custom(
+        "flatnonzero", "b", by_name("flatnonzero"), torch=lambda xp, n, a: a.ravel().nonzero()[:, 0]
+    )
     yield custom("nonzero", "b", by_name("nonzero"), torch=by_name("nonzero", as_tuple=True))
     yield from plain("repeat", "m", 2, 0)
     yield custom(
@@ -142,14 +145,16 @@ def _selection() -> Iterator[Function]:
     yield from plain("searchsorted", "om", large=LARGE_PRODUCT)
     yield from plain("isin", "ij")
     yield from plain("unique", "i")
-    yield custom("unique_values", "i", by_name("unique_values"), numpy=by_name("unique"))
+    in_order = by_name("unique")  # NumPy's own unique_values does not sort
+    yield custom("unique_values", "i", by_name("unique_values"), numpy=in_order, torch=in_order)
     for name, *wanted in (
         ("unique_counts", "return_counts"),
         ("unique_inverse", "return_inverse"),
         ("unique_all", "return_index", "return_inverse", "return_counts"),
     ):
         theirs = by_name("unique", **dict.fromkeys(wanted, True))
-        yield custom(name, "i", by_name(name), LARGE_PRODUCT, cupy=theirs, torch=theirs)
+        in_torch = None if "return_index" in wanted else theirs
+        yield custom(name, "i", by_name(name), LARGE_PRODUCT, cupy=theirs, torch=in_torch)
 
 
 def _products() -> Iterator[Function]:
@@ -276,7 +281,7 @@ def _files() -> Iterator[Function]:
 def _dtypes() -> Iterator[Function]:
     """These read no elements. Each call ends in a number, which can be compared."""
     calls: dict[str, Call] = {
-        "can_cast": lambda xp, n, a: xp.can_cast(a.dtype, xp.float32),
+        "can_cast": lambda xp, n, a: xp.can_cast(a.dtype, xp.complex128),
         "finfo": lambda xp, n, a: xp.finfo(a.dtype).bits,
         "iinfo": lambda xp, n, a: xp.iinfo(xp.int32).max,
         "promote_types": lambda xp, n, a: xp.promote_types(a.dtype, xp.int32).itemsize,

@@ -22,8 +22,8 @@ from gputensor._tensor cimport allocate, backend_of, blank_tensor
 
 import numpy as np
 
+from gputensor import _dispatch
 from gputensor._devices import get_backend
-from gputensor._dispatch import METHODS
 from gputensor._ops.tape import recording
 
 cnp.import_array()
@@ -65,7 +65,8 @@ cdef Tensor as_tensor(str operation, object operand, Backend backend=None):
     if backend is None:
         backend = get_backend(operation, None) if inside is None else backend_of(inside)
     if inside is not None:
-        return METHODS["stack"]([to_device(operation, item, backend.name) for item in operand])
+        rows = [to_device(operation, item, backend.name) for item in operand]
+        return _dispatch.METHODS["stack"](rows)
     return from_host(operation, np.asarray(operand), backend)
 
 
