@@ -5,8 +5,6 @@ import math
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
-import ml_dtypes
-
 from gputensor._cuda import recording as graphs
 from gputensor._ops import reductions, tape
 from gputensor._ops.tape import GradientError, Place
@@ -15,6 +13,7 @@ from gputensor._trees import flatten, unflatten
 from gputensor.autodiff._cotangents import Cotangents
 from gputensor.autodiff._steps import overwritten, run_backward
 from gputensor.autodiff._tape import Scope, Tape, current_tape
+from gputensor.dtypes import finfo
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -29,7 +28,7 @@ def _agrees(tensor: Tensor, digest: tuple[Tensor, Tensor]) -> bool:
     norm, mean = (number.item() for number in digest)
     new_norm, new_mean = (number.item() for number in _digest(tensor))
     drift = abs(new_norm - norm) + abs(new_mean - mean) * math.sqrt(tensor.size)
-    return not drift > float(ml_dtypes.finfo(tensor.dtype).eps) ** 0.75 * norm
+    return not drift > float(finfo(tensor.dtype).eps) ** 0.75 * norm
 
 
 class Checkpoint:
@@ -71,7 +70,7 @@ class Checkpoint:
         # Results that share a storage must end up with the same trace.
         for output, place in {place.trace: (output, place) for output, place in made}.values():
             tape.start_trace(output, outer.scope, place.trace.nbytes)
-        self._results = [place for output, _ in made if (place := tape.place_of(output))]
+        self._results = [moved for output, _ in made if (moved := tape.place_of(output))]
         if not graphs.is_recording():
             self._digests = [_digest(output) for output, _ in made]
         if made:

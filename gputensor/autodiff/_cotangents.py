@@ -1,5 +1,6 @@
 """The gradients that one backward pass has gathered so far, for each traced storage."""
 
+from gputensor._ops.regions import is_writable, storage_of
 from gputensor._ops.tape import Place, Trace
 from gputensor._tensor import Tensor
 from gputensor.creation import zeros
@@ -33,8 +34,8 @@ class Cotangents:
         self._wholes: dict[Trace, tuple[Place, Tensor]] = {}
         self._mirrors: dict[Trace, Tensor] = {}
 
-    def add(self, place: Place, cotangent: Tensor) -> None:
-        """Count one more use of a place."""
+    def add(self, place: Place, cotangent: Tensor, origin: Tensor | None) -> None:
+        """Count one more use of a place. A cotangent is new, or else a view of `origin`."""
         if not place.fits(cotangent):
             cotangent = _fitted(cotangent, place)
         trace = place.trace
@@ -44,7 +45,11 @@ class Cotangents:
             return
         if trace in self._wholes:
             earlier_place, earlier = self._wholes.pop(trace)
-            cotangent = cotangent + place.rearranged(earlier, earlier_place)
+            is_own = is_writable(cotangent) and (
+                origin is None or storage_of(cotangent) is not storage_of(origin)
+            )
+            earlier = place.rearranged(earlier, earlier_place)
+            cotangent = add(cotangent, earlier, out=cotangent if is_own else None)
         self._wholes[trace] = place, cotangent
 
     def take(self, place: Place) -> Tensor | None:

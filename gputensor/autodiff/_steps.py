@@ -1,7 +1,8 @@
 """The entries of a tape, and what a rule must say to make one.
 
 A pullback is a plain function. It gets whatever it needs as saved arguments, never through a
-closure, so that the tape can tell whether one of them has been overwritten.
+closure, so that the tape can tell whether one of them has been overwritten. It writes to
+none of its arguments, and returns a new tensor or a view of the cotangent that it was given.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -74,7 +75,7 @@ class Primitive:
         for place, pullback, saved, writes in self.terms:
             if count_writes(saved) != writes:
                 raise overwritten(self.name)
-            cotangents.add(place, pullback(g, *saved))
+            cotangents.add(place, pullback(g, *saved), g)
 
 
 class Factorisation:
@@ -92,7 +93,7 @@ class Factorisation:
         place, pullback, saved, writes = self.term
         if count_writes(saved) != writes:
             raise overwritten(self.name)
-        cotangents.add(place, pullback(gs, *saved))
+        cotangents.add(place, pullback(gs, *saved), None)
 
 
 def run_backward(steps: list[Step], cotangents: Cotangents) -> None:

@@ -98,6 +98,11 @@ class Tape:
             self._write(result, *arguments[:2])
         elif primitive == "to_host":
             self._refuse_host(result)
+        elif primitive == "random" and self.scope.ancestors:
+            raise GradientError(
+                "checkpoint: the function runs twice, and would draw other random numbers the "
+                "second time; draw them outside, and pass them as arguments"
+            )
         elif has_trace(arguments) and is_differentiable(result):
             if primitive == "map":
                 primitive, arguments = arguments[:2]

@@ -3,7 +3,7 @@
 import functools
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -17,9 +17,7 @@ from gputensor.autodiff._steps import Step, run_backward
 from gputensor.autodiff._tape import Scope, Tape, nested_gradient
 from gputensor.creation import ones_like, zeros
 
-_Tree = TypeVar("_Tree")
-
-_HOST_DATA = (int, float, complex, np.generic, np.ndarray)
+_LEAVES = (Tensor, int, float, complex, np.generic, np.ndarray)
 
 
 def _only_tensors(operation: str, node: Any, found: Iterator[Tensor], tensors: list[Tensor]) -> Any:
@@ -28,11 +26,12 @@ def _only_tensors(operation: str, node: Any, found: Iterator[Tensor], tensors: l
         return Branch(node.kind, node.keys, tuple(children))
     if node is None:
         return None
-    if node is not HOLE and not isinstance(node, _HOST_DATA):
+    leaf = next(found) if node is HOLE else node
+    if not isinstance(leaf, _LEAVES):
         raise TypeError(
             f"{operation}: expected tensors in tuples, lists and dicts, got {type(node).__name__}"
         )
-    tensors.append(next(found) if node is HOLE else operand(operation, node))
+    tensors.append(operand(operation, leaf))
     return HOLE
 
 
@@ -77,7 +76,7 @@ class _Recording:
         cotangents = Cotangents()
         for place, seed in seeds:
             if place is not None:
-                cotangents.add(place, seed)
+                cotangents.add(place, seed, seed)
         run_backward(steps, cotangents)
         taken = {regions.storage_of(seed) for _, seed in seeds}
         results = []
@@ -232,11 +231,10 @@ def vjp(f: Callable[..., Any], *args: Any) -> tuple[Any, Callable[[Any], tuple[A
 
 
 @tape.unrecorded
-def stop_gradient(x: _Tree) -> _Tree:
+def stop_gradient(x: Any) -> Any:
     """Return a copy that gradients treat as a constant, of a tensor or of nested tensors.
 
     The copy can be read on the host, or given to an operation that has no rule.
     """
     skeleton, tensors = _take_apart("stop_gradient", x)
-    copies: _Tree = unflatten(skeleton, (tensor.astype(tensor.dtype) for tensor in tensors))
-    return copies
+    return unflatten(skeleton, (tensor.astype(tensor.dtype) for tensor in tensors))

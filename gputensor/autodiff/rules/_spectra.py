@@ -11,12 +11,15 @@ from collections.abc import Callable
 from typing import Any
 
 from gputensor._ops import reductions, tape
+from gputensor._ops.copies import write_diagonal
 from gputensor._tensor import Tensor
 from gputensor.autodiff._tape import current_tape
+from gputensor.conversion import copyto
 from gputensor.creation import tril
 from gputensor.elementwise import where
 from gputensor.linalg._matrices import epsilon
 from gputensor.ranges import arange
+from gputensor.shaping import moveaxis
 
 
 def stand_in(name: str, plain: Callable[..., Any]) -> Callable[[Callable[..., Any]], None]:
@@ -63,21 +66,31 @@ def spread_out(descending: Tensor, gaps: Tensor) -> Tensor:
     return where(steps >= 0, bounds, -math.inf).max(axis=-1)
 
 
-def column_norms(matrices: Tensor) -> Tensor:
-    return reductions.norm(matrices, -2, True)
+def set_diagonal(matrices: Tensor, values: Tensor) -> None:
+    write_diagonal(moveaxis(matrices, (-2, -1), (0, 1)), 0, values)
 
 
-def denoised(entries: Tensor, size: Tensor, suspects: Tensor) -> Tensor:
-    """Zero what is only rounding beside `size`, where dividing by a tiny value would blow it up."""
-    return where(suspects & (abs(entries) <= epsilon(entries) ** 0.75 * size), 0, entries)
+def column_noise(matrices: Tensor) -> Tensor:
+    """A generous bound on the rounding in an overlap with each column."""
+    return reductions.norm(matrices, -2, True) * math.pow(epsilon(matrices), 0.75)
 
 
-def skew_part(products: Tensor, norms: Tensor, suspects: Tensor) -> Tensor:
-    """``products - products.H``, whose columns came from vectors with these norms."""
-    return denoised(products - products.H, norms + norms.mT, suspects)
+def denoised(entries: Tensor, noise: Tensor, suspects: Tensor) -> Tensor:
+    """Zero what is only rounding, where dividing by a tiny value would blow it up."""
+    return where(suspects & (abs(entries) <= noise), 0, entries)
 
 
-def beyond_span(isometry: Tensor, g: Tensor, overlaps: Tensor, rest: tuple[Any, Any]) -> Tensor:
+def make_skew(products: Tensor, noise: Tensor, suspects: Tensor) -> Tensor:
+    """Subtract the adjoint in place, and denoise by the `column_noise` of either term."""
+    products -= products.H
+    suspects = suspects & (abs(products) <= noise + noise.mT)
+    copyto(products, 0, where=suspects)
+    return products
+
+
+def beyond_span(
+    isometry: Tensor, g: Tensor, overlaps: Tensor, rest: tuple[Tensor, Tensor | None]
+) -> Tensor:
     """The part of `g` outside the span of `isometry`, where `overlaps` is ``isometry.H @ g``.
 
     `rest` holds the columns that complete the isometry and their cotangent, or None for that.
@@ -92,7 +105,9 @@ def beyond_span(isometry: Tensor, g: Tensor, overlaps: Tensor, rest: tuple[Any, 
 
 def lower_half(matrices: Tensor) -> Tensor:
     """The lower triangle, with half of the diagonal."""
-    return (tril(matrices) + tril(matrices, -1)) / 2
+    lower = tril(matrices)
+    set_diagonal(lower, matrices.diagonal(0, -2, -1) / 2)
+    return lower
 
 
 def read_triangle(g: Tensor, lower: bool) -> Tensor:

@@ -33,18 +33,26 @@ def _from_values(gs: list[Tensor], vectors: Tensor, lower: bool) -> Tensor:
     return _spectra.read_triangle((vectors * gs[0][..., None, :]) @ vectors.H, lower)
 
 
+def _in_eigenbasis(
+    g_values: Tensor | None, g_vectors: Tensor, values: Tensor, vectors: Tensor, noise: Tensor
+) -> Tensor:
+    rows, columns = values[..., None], values[..., None, :]
+    core = vectors.H @ g_vectors
+    is_close = abs(columns - rows) <= noise[..., None]
+    _spectra.make_skew(core, _spectra.column_noise(g_vectors), is_close)
+    core /= where(columns == rows, math.inf, 2 * columns - 2 * rows)
+    if g_values is not None:
+        _spectra.set_diagonal(core, g_values)
+    return core
+
+
 def _pullback(gs: list[Any], values: Tensor, vectors: Tensor, noise: Tensor, lower: bool) -> Tensor:
     g_values, g_vectors = gs
     if g_vectors is None:
         return _from_values(gs, vectors, lower)
-    gaps = values[..., None, :] - values[..., None]
-    turn = _spectra.skew_part(
-        vectors.H @ g_vectors, _spectra.column_norms(g_vectors), abs(gaps) <= noise[..., None]
+    return _spectra.read_triangle(
+        vectors @ _in_eigenbasis(g_values, g_vectors, values, vectors, noise) @ vectors.H, lower
     )
-    columns = vectors @ (turn / where(gaps == 0, math.inf, 2 * gaps))
-    if g_values is not None:
-        columns += vectors * g_values[..., None, :]
-    return _spectra.read_triangle(columns @ vectors.H, lower)
 
 
 @stand_in("eigh", _drivers.eigh)

@@ -41,7 +41,7 @@ def quotient_or_zero(numerator: Tensor, denominator: Tensor) -> Tensor:
 
 def _power_base(g: Tensor, x: Any, y: Any) -> Tensor:
     exponent = _as(g, y)
-    return g * (exponent * x ** where(exponent == 0, 0, exponent - 1)).conj()
+    return g * (exponent * ufuncs.power(x, where(exponent == 0, 0, exponent - 1))).conj()
 
 
 def _power_exponent(g: Tensor, x: Any, out: Tensor) -> Tensor:
@@ -69,7 +69,7 @@ PULLBACKS: dict[str, tuple[Callable[..., Any] | None, ...]] = {
     "arccos": (lambda g, x: -g / (sqrt(1 - x) * sqrt(1 + x)).conj(),),
     "arccosh": (lambda g, x: g / (sqrt(x - 1) * sqrt(x + 1)).conj(),),
     "arcsin": (lambda g, x: g / (sqrt(1 - x) * sqrt(1 + x)).conj(),),
-    "arcsinh": (lambda g, out: g / cosh(out).conj(),),
+    "arcsinh": (lambda g, x: g / sqrt(1 + x * x).conj(),),
     "arctan": (lambda g, x: g / (1 + x * x).conj(),),
     "arctan2": (lambda g, x, y: _angle(g, y, x, y), lambda g, x, y: -_angle(g, x, x, y)),
     "arctanh": (lambda g, x: g / ((1 - x) * (1 + x)).conj(),),
@@ -83,13 +83,13 @@ PULLBACKS: dict[str, tuple[Callable[..., Any] | None, ...]] = {
     "copysign": (lambda g, x, out: g * sign(x) * sign(out),),
     "cos": (lambda g, x: -g * sin(x).conj(),),
     "cosh": (lambda g, x: g * sinh(x).conj(),),
-    "divide": (lambda g, y: g / _conj(y), lambda g, y, out: -g * (out / y).conj()),
+    "divide": (lambda g, y: g / _conj(y), lambda g, x, y: -g * (x / y / y).conj()),
     "exp": (lambda g, out: g * out.conj(),),
     "exp2": (lambda g, out: g * out.conj() * math.log(2),),
     "expm1": (lambda g, x: g * exp(x).conj(),),
     "floor": (),
     "floor_divide": (),
-    "fmod": (unchanged, lambda g, x, y, out: -g * rint((x - out) / y)),
+    "fmod": (unchanged, lambda g, x, y: -g * rint((x - ufuncs.fmod(x, y)) / y)),
     "hypot": (
         lambda g, x, out: g * quotient_or_zero(x, out),
         lambda g, y, out: g * quotient_or_zero(y, out),
@@ -98,7 +98,7 @@ PULLBACKS: dict[str, tuple[Callable[..., Any] | None, ...]] = {
     "log10": (lambda g, x: g / x.conj() / math.log(10),),
     "log1p": (lambda g, x: g / (1 + x).conj(),),
     "log2": (lambda g, x: g / x.conj() / math.log(2),),
-    "logaddexp": (lambda g, x, out: g * exp(x - out), lambda g, y, out: g * exp(y - out)),
+    "logaddexp": (lambda g, x, y: g / (1 + exp(y - x)), lambda g, x, y: g / (1 + exp(x - y))),
     "maximum": (
         lambda g, x, y: _unless(x < y, x == y, g),
         lambda g, x, y: _unless(y < x, x == y, g),
@@ -113,7 +113,7 @@ PULLBACKS: dict[str, tuple[Callable[..., Any] | None, ...]] = {
     "positive": (unchanged,),
     "power": (_power_base, _power_exponent),
     "reciprocal": (lambda g, out: -g * (out * out).conj(),),
-    "remainder": (unchanged, lambda g, x, y, out: -g * rint((x - out) / y)),
+    "remainder": (unchanged, lambda g, x, y: -g * (x // y)),
     "rint": (),
     "sin": (lambda g, x: g * cos(x).conj(),),
     "sinh": (lambda g, x: g * cosh(x).conj(),),
@@ -122,6 +122,7 @@ PULLBACKS: dict[str, tuple[Callable[..., Any] | None, ...]] = {
     "subtract": (unchanged, lambda g: -g),
     "tan": (lambda g, out: g * (1 + out * out).conj(),),
     "tanh": (lambda g, out: g * (1 - out * out).conj(),),
+    "tolerance": (),  # a step of isclose
     "trunc": (),
     "where": (None, lambda g, x: where(x, g, 0), lambda g, x: where(x, 0, g)),
 }

@@ -4,16 +4,14 @@ from typing import Any
 
 from gputensor._cuda import recording as graphs
 from gputensor._ops import reductions
-from gputensor._ops.copies import write_diagonal
 from gputensor._tensor import Tensor
 from gputensor.autodiff._tape import Tape
 from gputensor.autodiff.rules import _spectra
-from gputensor.autodiff.rules._spectra import column_norms, nonzero, stand_in
-from gputensor.creation import triu, zeros_like
+from gputensor.autodiff.rules._spectra import column_noise, nonzero, stand_in
+from gputensor.creation import zeros_like
 from gputensor.elementwise import where
 from gputensor.linalg import _drivers, solve_triangular
 from gputensor.linalg._matrices import epsilon
-from gputensor.shaping import moveaxis
 from gputensor.ufuncs import maximum
 
 
@@ -49,14 +47,14 @@ def _factors(operation: str, a: Tensor, mode: str, nonnegative: bool) -> tuple[T
         q, r = _drivers.qr(operation, _of_full_rank(operation, a), mode, nonnegative)
         pivots, least, scale = _pivots(r)
     raised = where(abs(pivots) < least, where(pivots < 0, -least, least), pivots)
-    write_diagonal(moveaxis(r, (-2, -1), (0, 1)), 0, raised)
+    _spectra.set_diagonal(r, raised)
     return q, r, (abs(raised) <= _spectra.rounding(raised) * scale)[..., None, :]
 
 
 def _pullback(gs: list[Any], q: Tensor, r: Tensor, is_null: Tensor) -> Tensor:
     g_r, g_q = gs[0], gs[1] if len(gs) > 1 else None
     count = is_null.shape[-1]
-    g_r = zeros_like(r) if g_r is None else triu(g_r)
+    g_r = zeros_like(r) if g_r is None else g_r
     g_q = zeros_like(q) if g_q is None else g_q
     rest = q[..., count:], g_q[..., count:] if q.shape[-1] > count else None
     q, g_q, r, g_r = q[..., :count], g_q[..., :count], r[..., :count, :], g_r[..., :count, :]
@@ -64,11 +62,11 @@ def _pullback(gs: list[Any], q: Tensor, r: Tensor, is_null: Tensor) -> Tensor:
     # `turn` vanishes for a loss that does not depend on the basis between Q and R.
     overlaps = q.H @ g_q
     balance = g_r @ r.H
-    norms = column_norms(g_q) + column_norms(balance)
-    turn = _spectra.skew_part(overlaps - balance, norms, is_null)
+    noise = column_noise(g_q) + column_noise(balance)
+    turn = _spectra.make_skew(overlaps - balance, noise, is_null)
     sides = q @ _spectra.lower_half(turn)
     if q.shape[-2] > count:
-        sides += _spectra.denoised(_spectra.beyond_span(q, g_q, overlaps, rest), norms, is_null)
+        sides += _spectra.denoised(_spectra.beyond_span(q, g_q, overlaps, rest), noise, is_null)
     cotangent = q @ g_r
     cotangent[..., :count] += solve_triangular(r[..., :count], sides.H).H
     return cotangent

@@ -92,7 +92,9 @@ def _std(result: Tensor, a: Tensor, axis: Any, keepdims: bool, ddof: float) -> l
 
 
 def _along_direction(g: Tensor, a: Tensor, norm: Tensor, axes: Extents) -> Tensor:
-    return quotient_or_zero(a, _unreduced(norm, a.shape, axes)) * _unreduced(g, a.shape, axes)
+    cotangent = quotient_or_zero(a, _unreduced(norm, a.shape, axes))
+    cotangent *= _unreduced(g, a.shape, axes)
+    return cotangent
 
 
 @rule("norm")

@@ -4,16 +4,14 @@ import math
 from typing import Any
 
 from gputensor._ops import factor, reductions, tape
-from gputensor._ops.copies import write_diagonal
 from gputensor._tensor import Tensor
 from gputensor.autodiff._tape import Tape
 from gputensor.autodiff.rules import _spectra
-from gputensor.autodiff.rules._spectra import column_norms, denoised, nonzero, stand_in
+from gputensor.autodiff.rules._spectra import column_noise, denoised, nonzero, stand_in
 from gputensor.creation import zeros_like
 from gputensor.elementwise import where
 from gputensor.linalg import _drivers, _truncation
 from gputensor.linalg._matrices import epsilon
-from gputensor.shaping import moveaxis
 from gputensor.ufuncs import maximum
 
 
@@ -39,14 +37,13 @@ def _one_side(
     spanning = vectors[..., :count]
     g_kept = g[..., :kept]
     overlaps = spanning.H @ g_kept
-    norms = column_norms(g_kept)
+    noise = column_noise(g_kept)
     outside = None
     if vectors.shape[-2] > count:
         rest = vectors[..., count:], g[..., count:] if g.shape[-1] > count else None
         outside = _spectra.beyond_span(spanning, g_kept, overlaps, rest)
-        outside = denoised(outside, norms, is_null) / split[..., None, :kept]
-    square = overlaps[..., :kept, :]
-    square[...] = _spectra.skew_part(square, norms, is_null & is_null.mT)
+        outside = denoised(outside, noise, is_null) / split[..., None, :kept]
+    _spectra.make_skew(overlaps[..., :kept, :], noise, is_null & is_null.mT)
     return overlaps, outside
 
 
@@ -89,13 +86,12 @@ def _pullback(
     opposed = (left - right) / sums
     core = together + opposed
     if g_head is not None:
-        square = moveaxis(core[..., :kept, :], (-2, -1), (0, 1))
-        write_diagonal(square, 0, square.diagonal() + g_head)
+        _spectra.set_diagonal(core, core.diagonal(0, -2, -1) + g_head)
 
     columns = u @ core
     if outside_u is not None:
         columns += outside_u
-    cotangent = columns @ vh[..., :kept, :]
+    cotangent: Tensor = columns @ vh[..., :kept, :]
     rows = None if outside_v is None else outside_v.H
     if kept < count:
         towards_discarded = (together - opposed)[..., kept:, :].H @ vh[..., kept:, :]
@@ -146,7 +142,7 @@ def _truncated(
     u, s, vh = _drivers.svd(operation, a)
     *_, kept = factor.truncate(s, truncation)
     split = _split(s, kept)
-    u_kept, head, vh_kept = u[..., :kept].copy(), split[..., :kept].copy(), vh[..., :kept, :].copy()
+    u_kept, head, vh_kept = u[..., :kept], split[..., :kept].copy(), vh[..., :kept, :]
     if kept == s.shape[-1]:
         results = u_kept, head, vh_kept
         recorder.factorisation(operation, a, results, _pullback, u, s, vh, split, kept)
