@@ -125,6 +125,11 @@ def fail_next(name, status):
     _driver.emulator_fail_next(name.encode(), int(status))
 
 
+def delay_next(name, seconds):
+    """Hold up the next call of `name`, once it is counted, so that other threads overtake it."""
+    _driver.emulator_delay_next(name.encode(), ctypes.c_double(seconds))
+
+
 def spoil_next_solver(name="", *, info=0):
     """Make the next cuSOLVER factorisation return success, with NaN factors and this `info`.
 

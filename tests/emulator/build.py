@@ -54,7 +54,7 @@ def _digest(flags, files):
     return hashlib.sha256("".join(texts).encode()).hexdigest()[:16]
 
 
-def _compile(target, arguments):
+def compile_once(target, arguments):
     """Make `target` unless it exists. Of several processes, one compiles and the rest wait."""
     if target.exists():
         return target
@@ -77,7 +77,7 @@ def library(soname, folder=None, optimization="-O0"):
     # One translation unit, so that the standard headers are parsed once.
     unity = [f"-include{source}" for source in sources]
     folders = [f"-I{HERE}", f"-isystem{toolkit_root() / 'include'}"]
-    return _compile(target, [*flags, *folders, *unity, "-xc++", os.devnull])
+    return compile_once(target, [*flags, *folders, *unity, "-xc++", os.devnull])
 
 
 @functools.cache
@@ -88,7 +88,7 @@ def _shim_digest():
 def _precompiled_shim():
     """The folder that holds shim.h.gch."""
     target = BUILD / "shim" / _shim_digest() / "shim.h.gch"
-    return _compile(target, [*KERNEL_FLAGS, "-xc++-header", HERE / "shim" / "shim.h"]).parent
+    return compile_once(target, [*KERNEL_FLAGS, "-xc++-header", HERE / "shim" / "shim.h"]).parent
 
 
 def kernel_library(module):
@@ -96,7 +96,7 @@ def kernel_library(module):
     target = BUILD / "kernels" / f"{module.name}.{module.digest(_shim_digest())}.so"
     shim = [f"-I{_precompiled_shim()}", f"-I{HERE / 'shim'}", "-include", "shim.h"]
     source = ["-xc++", module.source]
-    return _compile(target, [*KERNEL_FLAGS, *module.flags, *shim, *source, *KERNEL_LINK_FLAGS])
+    return compile_once(target, [*KERNEL_FLAGS, *module.flags, *shim, *source, *KERNEL_LINK_FLAGS])
 
 
 def in_parallel(build, items):

@@ -1,8 +1,10 @@
 // The entry table, and the counters and injected failures that tests control.
 #include "driver/calls.h"
 
+#include <chrono>
 #include <cstdarg>
 #include <cstdio>
+#include <thread>
 
 namespace emulator {
 namespace {
@@ -12,6 +14,7 @@ using Counts = std::map<std::string, long, std::less<>>;
 auto& call_counts = immortal<Counts>();
 auto& launch_counts = immortal<Counts>();
 auto& injected_failures = immortal<std::multimap<std::string, int, std::less<>>>();
+auto& injected_delays = immortal<std::map<std::string, double, std::less<>>>();
 auto& last_error = immortal<std::string>();
 
 std::map<std::string, void*>& entries() {
@@ -47,8 +50,14 @@ void fail(int status, const char* format, ...) {
 }
 
 int serve(const char* name, const std::function<void()>& body) {
-  std::lock_guard guard(the_lock);
+  std::unique_lock guard(the_lock);
   ++call_counts[name];
+  if (auto delay = injected_delays.find(name); delay != injected_delays.end()) {
+    std::chrono::duration<double> seconds(injected_delays.extract(delay).mapped());
+    guard.unlock();
+    std::this_thread::sleep_for(seconds);
+    guard.lock();
+  }
   auto [injected, end] = injected_failures.equal_range(name);
   if (injected != end) return injected_failures.extract(injected).mapped();
   try {
@@ -79,6 +88,11 @@ EXPORTED const char* emulator_last_error() {
 EXPORTED void emulator_fail_next(const char* name, int status) {
   std::lock_guard guard(the_lock);
   injected_failures.emplace(name, status);
+}
+
+EXPORTED void emulator_delay_next(const char* name, double seconds) {
+  std::lock_guard guard(the_lock);
+  injected_delays[name] = seconds;
 }
 
 }  // namespace emulator
