@@ -77,7 +77,7 @@ def main() -> int:
     add("--jobs", type=int, default=max(1, (os.cpu_count() or 1) // 2), help="processes at once")
     add("--only", choices=["modules", "calls"], help="leave the other half out")
     add("--dtypes", nargs="+", default=["float64", "complex128"], help="for the first calls")
-    add("--side", type=int, default=1024, help="of their matrix, a multiple of 4")
+    add("--side", type=int, default=512, help="of their matrix, a multiple of 4")
     add("--top", type=int, default=20, help="how many rows to print")
     options = parser.parse_args()
 

@@ -24,6 +24,16 @@ def test_every_module_is_shipped_at_the_isa_that_cuda_13_0_accepts():
         assert hopper.count(b"\tgriddepcontrol.wait;") == hopper.count(b".entry ") > 0
 
 
+def test_only_compute_capability_9_gets_machine_code(run_program):
+    source = """
+        from buildtools.kernel_modules import kernel_modules
+        from gputensor._cuda.modules import module_image
+        for capability in 80, 90, 100:
+            print(*{module_image(each.name, capability)[1:4] for each in kernel_modules()})
+    """
+    assert run_program(source, prelude="").stdout == "b'/ m'\nb'ELF'\nb'/ m'\n"
+
+
 @pytest.mark.emulator
 def test_a_small_operation_is_one_driver_launch_and_an_empty_one_none(gpu):
     with forced({"memory.checked": False}):

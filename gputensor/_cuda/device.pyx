@@ -352,14 +352,14 @@ cdef class Device(Backend):
             self.leave(entered)
         return 0
 
-    def load_module(self, bytes ptx):
-        """Have the driver compile and load PTX, and return the module's handle."""
+    def load_module(self, bytes image):
+        """Load machine code, or PTX for the driver to compile, and return its handle."""
         cdef cydriver.CUmodule module = NULL
         cdef cydriver.CUresult status
-        cdef const char* image = ptx
+        cdef const char* start = image
         cdef int entered = self.enter()
         with nogil:
-            status = cydriver.cuModuleLoadData(&module, image)
+            status = cydriver.cuModuleLoadData(&module, start)
         self.leave(entered)
         check(status, "cuModuleLoadData")
         return <size_t>module

@@ -9,8 +9,6 @@ from gputensor._cuda.tuning cimport choice
 
 import functools
 
-from gputensor._cuda.modules import load_modules
-
 cdef enum:
     PATIENCE = 1 << 24  # polls, or several seconds: enough even under compute-sanitizer
     SCRATCH_BYTES = 256 << 20  # A batch that needs more goes in parts.
@@ -106,11 +104,7 @@ cdef class Plan:
         else:
             self.plan_reductions(capacity)
             self.plan_later_stages(capacity)
-        stages = self.reductions + self.later_stages
-        for stage in stages:
-            if stage.kernel.module not in self.device.modules:
-                # One after another, the stages of a large matrix take over a second to compile.
-                load_modules(self.device, [(<Stage>each).kernel.module for each in stages])
+        for stage in self.reductions + self.later_stages:
             if not stage.fits(self.device):
                 return False
         return True

@@ -5,10 +5,16 @@ from cuda.bindings cimport cydriver
 from libc.stdint cimport INT32_MAX
 
 from gputensor._cuda.driver cimport check
+from gputensor._cuda.tuning cimport choice
 
-from gputensor._cuda import modules
+from gputensor._cuda import hopper, modules
 
-cdef int DEPENDENT_LAUNCH_CAPABILITY = modules.DEPENDENT_LAUNCH_CAPABILITY
+cdef int DEPENDENT_LAUNCH_CAPABILITY = hopper.CAPABILITY
+
+
+cdef inline int _whole_vectors(int shared_bytes) noexcept:
+    """The compiler may read the last values in shared memory with a 16-byte load."""
+    return ceil_div(shared_bytes, 16) * 16
 
 
 @cython.final
@@ -34,7 +40,7 @@ cdef class Kernel:
             return 0
         cdef int entered = device.enter()
         cdef cydriver.CUresult status = cydriver.cuOccupancyMaxActiveBlocksPerMultiprocessor(
-            &blocks, function, threads, shared_bytes
+            &blocks, function, threads, _whole_vectors(shared_bytes)
         )
         device.leave(entered)
         check(status, "cuOccupancyMaxActiveBlocksPerMultiprocessor")
@@ -57,10 +63,13 @@ cdef class Kernel:
         config.gridDimX = blocks
         config.blockDimX = threads
         config.gridDimY = config.gridDimZ = config.blockDimY = config.blockDimZ = 1
-        config.sharedMemBytes = shared_bytes
+        config.sharedMemBytes = _whole_vectors(shared_bytes)
         config.hStream = <cydriver.CUstream>device.stream()
         config.attrs = &attribute
-        config.numAttrs = cooperative or device.compute_capability >= DEPENDENT_LAUNCH_CAPABILITY
+        config.numAttrs = cooperative or (
+            device.compute_capability >= DEPENDENT_LAUNCH_CAPABILITY
+            and blocks <= choice("launch.dependent_blocks", INT32_MAX)
+        )
         if cooperative:
             attribute.id = cydriver.CU_LAUNCH_ATTRIBUTE_COOPERATIVE
             attribute.value.cooperative = 1

@@ -46,8 +46,8 @@ def default_source_root():
 @ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_void_p, ctypes.c_size_t)
 def _build_module(name, path, size):
     try:
-        modules = {each.name: each for root in _source_roots for each in kernel_modules(root)}
-        built = os.fsencode(build.kernel_library(modules[name.decode()]))
+        known = {each.name: each for root in _source_roots for each in kernel_modules(root)}
+        built = os.fsencode(build.kernel_library(known[name.decode()]))
         ctypes.memmove(path, built, min(len(built), size - 1))
     except Exception:
         traceback.print_exc()
@@ -76,6 +76,10 @@ def install(*, libraries=True, source_root=None, multiprocessors=None):
     if _driver is None:
         _driver = _load_driver()
         add_sources(default_source_root())
+        from gputensor._cuda import modules  # which loads the CUDA bindings
+
+        # The stand-in finds a module by the heading of its PTX, which machine code lacks.
+        modules.module_image = modules.module_text
     if libraries and not _libraries:
         _libraries.update(load_libraries())
     if source_root is not None:
