@@ -145,7 +145,8 @@ def _round_integers(x: Tensor, digits: int) -> Tensor:
         return x * 0
     quotient, rest = divmod(wide, unit)
     upwards = rest + (quotient & 1) > unit // 2
-    return ((quotient + upwards) * unit).astype(x.dtype, copy=False)
+    rounded: Tensor = (quotient + upwards) * unit
+    return rounded.astype(x.dtype, copy=False)
 
 
 def round(a: TensorLike, decimals: SupportsIndex = 0, out: Tensor | None = None) -> Tensor:

@@ -183,7 +183,7 @@ def test_calls_need_the_right_context(device):
 
 def test_memory_is_poisoned_and_limited(device):
     before = emulator.live_bytes()
-    with pytest.raises(DriverError, match="OUT_OF_MEMORY"):
+    with emulator.capacity(4 << 30), pytest.raises(DriverError, match="OUT_OF_MEMORY"):
         call(cu.cuMemAlloc, 5 << 30)
     with emulator.capacity(16 << 30):
         address = call(cu.cuMemAlloc, 5 << 30)
