@@ -10,6 +10,7 @@ from gputensor import linalg as linalg
 from gputensor import random as random
 from gputensor._devices import *
 from gputensor._dispatch import register as _register
+from gputensor._methods import add_methods as _add_methods
 from gputensor.autodiff import *
 from gputensor.capturing import *
 from gputensor.constants import *
@@ -31,6 +32,7 @@ from gputensor.ufuncs import *
 
 __version__ = "0.1.0"
 
+_add_methods(globals())
 _register(globals(), "numpy")
 _register(vars(linalg), "numpy.linalg")
 _interop.register()

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-# The functions that Tensor's methods of the same names call.
-METHODS: dict[str, Callable[..., Any]] = {}
+# The public functions, for the layers below them.
+BY_NAME: dict[str, Callable[..., Any]] = {}
 
 # What each of NumPy's functions stands for when it is called on a tensor.
 _FUNCTIONS: dict[object, Callable[..., Any]] = {}
@@ -34,7 +34,7 @@ def register(namespace: Mapping[str, Any], module: str) -> None:
     for name, function in namespace.items():
         if callable(function) and not name.startswith("_"):
             if counterpart is np:
-                METHODS[name] = function
+                BY_NAME[name] = function
             if name in vars(counterpart):
                 _FUNCTIONS[getattr(counterpart, name)] = function
 
@@ -60,5 +60,5 @@ def call_ufunc(ufunc: np.ufunc, method: str, inputs: Any, kwargs: Any) -> Any:
     if (ufunc, method) in _ALONG_AN_AXIS:
         if kwargs.get("dtype") is None:  # max, min, all and any take none
             kwargs.pop("dtype", None)
-        return METHODS[_ALONG_AN_AXIS[ufunc, method]](*inputs, **{"axis": 0, **kwargs})
+        return BY_NAME[_ALONG_AN_AXIS[ufunc, method]](*inputs, **{"axis": 0, **kwargs})
     return NotImplemented

@@ -1,7 +1,8 @@
 """The Tensor class. Each method is a line or two into a front end."""
 
 cimport cython
-from cpython.object cimport Py_EQ, Py_NE
+from cpython.object cimport Py_EQ, Py_NE, PyTypeObject
+from cpython.type cimport PyType_Modified
 
 from gputensor._core.dtypes cimport (
     DT_BOOL,
@@ -21,7 +22,7 @@ from gputensor._ops import array_interface, dlpack
 from gputensor._ops.tape import recording
 from gputensor._ops.transfer import to_device
 
-cdef dict _methods = _dispatch.METHODS
+cdef dict _functions = _dispatch.BY_NAME
 cdef object _BLANK = object()
 
 cdef Operation ABSOLUTE = operation("absolute")
@@ -53,6 +54,12 @@ cdef tuple COMPARISONS = tuple([
 
 cdef Tensor blank_tensor():
     return Tensor.__new__(Tensor, _BLANK)
+
+
+def add_method(str name, function):
+    """Make a function from the layers above a method, with no wrapper to cost 0.2 us a call."""
+    (<dict>(<PyTypeObject*>Tensor).tp_dict)[name] = function
+    PyType_Modified(Tensor)
 
 
 cdef inline object _binary(Operation function, object left, object right):
@@ -98,7 +105,7 @@ cdef class Tensor:
     def __cinit__(self, data, dtype=None, device=None):
         cdef Tensor copy
         if data is not _BLANK:
-            copy = _methods["array"](data, dtype, device=device)
+            copy = _functions["array"](data, dtype, device=device)
             self._view = copy._view
             self._storage = copy._storage
 
@@ -167,7 +174,7 @@ cdef class Tensor:
     @property
     def mT(self):
         """A view with the last two axes swapped."""
-        return _methods["matrix_transpose"](self)
+        return _functions["matrix_transpose"](self)
 
     @property
     def H(self):
@@ -254,7 +261,7 @@ cdef class Tensor:
 
     def sort(self, *args, **kwargs):
         """Sort in place; see `gputensor.sort`."""
-        copies.assign("sort", self, _methods["sort"](self, *args, **kwargs))
+        copies.assign("sort", self, _functions["sort"](self, *args, **kwargs))
 
     def to(self, device):
         """Return this tensor if it is on `device`, else a copy there, which synchronises."""
@@ -280,110 +287,6 @@ cdef class Tensor:
         """Return the elements as nested lists of Python numbers. Synchronises."""
         return transfer.to_host(self).tolist()
 
-    def all(self, *args, **kwargs):
-        """See `gputensor.all`."""
-        return _methods["all"](self, *args, **kwargs)
-
-    def any(self, *args, **kwargs):
-        """See `gputensor.any`."""
-        return _methods["any"](self, *args, **kwargs)
-
-    def argmax(self, *args, **kwargs):
-        """See `gputensor.argmax`."""
-        return _methods["argmax"](self, *args, **kwargs)
-
-    def argmin(self, *args, **kwargs):
-        """See `gputensor.argmin`."""
-        return _methods["argmin"](self, *args, **kwargs)
-
-    def argsort(self, *args, **kwargs):
-        """See `gputensor.argsort`."""
-        return _methods["argsort"](self, *args, **kwargs)
-
-    def clip(self, *args, **kwargs):
-        """See `gputensor.clip`."""
-        return _methods["clip"](self, *args, **kwargs)
-
-    def cumprod(self, *args, **kwargs):
-        """See `gputensor.cumprod`."""
-        return _methods["cumprod"](self, *args, **kwargs)
-
-    def cumsum(self, *args, **kwargs):
-        """See `gputensor.cumsum`."""
-        return _methods["cumsum"](self, *args, **kwargs)
-
-    def dot(self, *args, **kwargs):
-        """See `gputensor.dot`."""
-        return _methods["dot"](self, *args, **kwargs)
-
-    def index_put_(self, *args, **kwargs):
-        """See `gputensor.index_put_`."""
-        return _methods["index_put_"](self, *args, **kwargs)
-
-    def max(self, *args, **kwargs):
-        """See `gputensor.max`."""
-        return _methods["max"](self, *args, **kwargs)
-
-    def mean(self, *args, **kwargs):
-        """See `gputensor.mean`."""
-        return _methods["mean"](self, *args, **kwargs)
-
-    def min(self, *args, **kwargs):
-        """See `gputensor.min`."""
-        return _methods["min"](self, *args, **kwargs)
-
-    def nonzero(self, *args, **kwargs):
-        """See `gputensor.nonzero`."""
-        return _methods["nonzero"](self, *args, **kwargs)
-
-    def prod(self, *args, **kwargs):
-        """See `gputensor.prod`."""
-        return _methods["prod"](self, *args, **kwargs)
-
-    def repeat(self, *args, **kwargs):
-        """See `gputensor.repeat`."""
-        return _methods["repeat"](self, *args, **kwargs)
-
-    def repeat_interleave(self, *args, **kwargs):
-        """See `gputensor.repeat_interleave`."""
-        return _methods["repeat_interleave"](self, *args, **kwargs)
-
-    def round(self, *args, **kwargs):
-        """See `gputensor.round`."""
-        return _methods["round"](self, *args, **kwargs)
-
-    def searchsorted(self, *args, **kwargs):
-        """See `gputensor.searchsorted`."""
-        return _methods["searchsorted"](self, *args, **kwargs)
-
-    def squeeze(self, *args, **kwargs):
-        """See `gputensor.squeeze`."""
-        return _methods["squeeze"](self, *args, **kwargs)
-
-    def std(self, *args, **kwargs):
-        """See `gputensor.std`."""
-        return _methods["std"](self, *args, **kwargs)
-
-    def sum(self, *args, **kwargs):
-        """See `gputensor.sum`."""
-        return _methods["sum"](self, *args, **kwargs)
-
-    def swapaxes(self, *args, **kwargs):
-        """See `gputensor.swapaxes`."""
-        return _methods["swapaxes"](self, *args, **kwargs)
-
-    def take(self, *args, **kwargs):
-        """See `gputensor.take`."""
-        return _methods["take"](self, *args, **kwargs)
-
-    def trace(self, *args, **kwargs):
-        """See `gputensor.trace`."""
-        return _methods["trace"](self, *args, **kwargs)
-
-    def var(self, *args, **kwargs):
-        """See `gputensor.var`."""
-        return _methods["var"](self, *args, **kwargs)
-
     def __getitem__(self, key):
         return indexing.get_item(self, key)
 
@@ -399,7 +302,7 @@ cdef class Tensor:
         return map(self.__getitem__, range(len(self)))
 
     def __contains__(self, value):
-        return bool(_methods["any"](self == value))
+        return bool(_functions["any"](self == value))
 
     def __bool__(self):
         if size_of(&self._view) != 1:
@@ -476,7 +379,7 @@ cdef class Tensor:
 
     def __richcmp__(self, other, int which):
         if other is None and which in (Py_EQ, Py_NE):
-            return _methods["full_like"](self, which == Py_NE, bool)
+            return _functions["full_like"](self, which == Py_NE, bool)
         return _binary(COMPARISONS[which], self, other)
 
     def __neg__(self):
@@ -492,13 +395,13 @@ cdef class Tensor:
         return INVERT.apply((self,), None)
 
     def __matmul__(self, other):
-        return _methods["matmul"](self, other) if is_operand(other) else NotImplemented
+        return _functions["matmul"](self, other) if is_operand(other) else NotImplemented
 
     def __rmatmul__(self, other):
-        return _methods["matmul"](other, self) if is_operand(other) else NotImplemented
+        return _functions["matmul"](other, self) if is_operand(other) else NotImplemented
 
     def __imatmul__(self, other):
-        return _methods["matmul"](self, other, self) if is_operand(other) else NotImplemented
+        return _functions["matmul"](self, other, self) if is_operand(other) else NotImplemented
 
     def __pow__(self, other):
         return _power(self, other, None)
@@ -564,10 +467,10 @@ cdef class Tensor:
         return _in_place(REMAINDER, self, other)
 
     def __divmod__(self, other):
-        return _methods["divmod"](self, other) if is_operand(other) else NotImplemented
+        return _functions["divmod"](self, other) if is_operand(other) else NotImplemented
 
     def __rdivmod__(self, other):
-        return _methods["divmod"](other, self) if is_operand(other) else NotImplemented
+        return _functions["divmod"](other, self) if is_operand(other) else NotImplemented
 
     def __and__(self, other):
         return _binary(AND, self, other)

@@ -66,7 +66,7 @@ cdef Tensor as_tensor(str operation, object operand, Backend backend=None):
         backend = get_backend(operation, None) if inside is None else backend_of(inside)
     if inside is not None:
         rows = [to_device(operation, item, backend.name) for item in operand]
-        return _dispatch.METHODS["stack"](rows)
+        return _dispatch.BY_NAME["stack"](rows)
     return from_host(operation, np.asarray(operand), backend)
 
 
