@@ -25,7 +25,7 @@ BUILD_TOOLS := $(VENV)/build-requirements.txt
 DEV_TOOLS := $(VENV)/dev-requirements.txt
 PACKAGE := $(VENV)/package-is-built
 
-.PHONY: run test lint docs bench
+.PHONY: run test lint docs bench fuzz
 .DELETE_ON_ERROR:
 # Two pips must not write to one environment at once.
 .NOTPARALLEL:
@@ -52,6 +52,10 @@ docs: $(PACKAGE) $(DEV_TOOLS)
 
 bench: $(PACKAGE)
 	$(BIN)/python -m benches $(ARGS)
+
+fuzz: $(PACKAGE) $(DEV_TOOLS)
+	$(BIN)/python -m tests.emulator build
+	$(BIN)/python -m tests.fuzz.sanitized $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
