@@ -2,6 +2,7 @@
 
 import gc
 import threading
+import time
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ import pytest
 
 import gputensor as gt
 from gputensor import capturing
+from tests import emulator
 from tests.grid import LAYOUTS, assert_close, assert_same, make
 
 
@@ -217,3 +219,21 @@ def test_memory_is_reused_bounded_and_freed(gpu):
     assert in_use() - before <= capturing.GRAPHS_KEPT * 3 * a.nbytes
     del captured
     assert in_use() == before
+
+
+@pytest.mark.emulator
+def test_a_recording_begins_while_another_thread_frees_an_exported_block(gpu):
+    t = gt.ones(3)
+    capsules = [(t + 1).__dlpack__()]
+    freeing = threading.Thread(target=capsules.clear)
+
+    def outlast_the_freeing(x):
+        freeing.join()
+        return x + 1
+
+    before = emulator.calls()["cuCtxSynchronize"]
+    emulator.delay_next("cuCtxSynchronize", 0.1)
+    freeing.start()
+    while emulator.calls()["cuCtxSynchronize"] == before:
+        time.sleep(0.001)
+    assert gt.capture(outlast_the_freeing)(t).tolist() == [2, 2, 2]

@@ -372,11 +372,22 @@ cdef int _refuse_fork(Device device) except -1:
     )
 
 
+cdef int _waits_for_all_streams = 0
+
+
+def is_waiting_for_all_streams():
+    """Whether some thread is in a wait that would spoil a recording begun now."""
+    return _waits_for_all_streams > 0
+
+
 cdef int _wait_for_all_streams(Device device) except -1:
+    global _waits_for_all_streams
     cdef cydriver.CUresult status
     cdef int entered = device.enter()
+    _waits_for_all_streams += 1
     with nogil:
         status = cydriver.cuCtxSynchronize()
+    _waits_for_all_streams -= 1
     device.leave(entered)
     return check(status, "cuCtxSynchronize")
 

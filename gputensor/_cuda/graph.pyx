@@ -10,6 +10,9 @@ from gputensor._cuda.errors cimport expect_reports
 from gputensor._cuda.recording cimport Recording, start_recording, stop_recording
 
 import threading
+import time
+
+from gputensor._cuda.device import is_waiting_for_all_streams
 
 cdef object _one_at_a_time = threading.Lock()
 
@@ -60,6 +63,9 @@ cdef class Graph:
         return result
 
     cdef int _begin(self) except -1:
+        # The GIL is held from the end of this loop until the recording postpones such waits.
+        while is_waiting_for_all_streams():
+            time.sleep(0)
         cdef int entered = self.device.enter()
         try:
             stream = _recording_stream(self.device)
