@@ -52,22 +52,6 @@ def test_accumulate(device, dtype, layout, row, route):
     )
 
 
-@pytest.mark.parametrize(
-    ("dtype", "columns", "route"),
-    pairwise(["float32", "float64", "complex64"], [256, 260, 268], ROUTES[2:]),
-)
-def test_accumulate_wide_rows(gpu, dtype, columns, route):
-    tensor, array = make((9, columns), dtype, "contiguous", gpu)
-    index = np.random.default_rng(0).choice([0, 1, 5, -1], 200, p=[0.01, 0.8, 0.1, 0.09])
-    values = random_array((200, columns), dtype, 1)
-    with forced(route):
-        tensor.index_put_(index, values, accumulate=True)
-        sums = segment_sum("repeat", gt.asarray(values), gt.asarray([3, 0, 197]), 0)
-    scale = 200 * (dtype == "float64")
-    assert_close(tensor, added_at(array, index, values), scale=scale)
-    assert_close(sums, added_at(array[:3] * 0, [0] * 3 + [2] * 197, values), scale=scale)
-
-
 @pytest.mark.parametrize(("extent", "count"), [(700, 1000), (5000, 4500), (100_000, 3000)])
 def test_accumulate_into_many_rows(device, extent, count):
     index = np.random.default_rng(0).integers(-extent, extent, count)

@@ -3,7 +3,27 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 from gputensor._core.backend cimport Selection, Storage
 from gputensor._core.layout cimport View
 from gputensor._cuda.device cimport Device
+from gputensor._cuda.errors cimport ErrorWord
 from gputensor._cuda.planner cimport Space, SpaceAxis
+
+
+cdef extern from "index/selection.h":
+    ctypedef enum IndexKind:
+        INDEX_INT32
+        INDEX_INT64
+        INDEX_UINT64
+        INDEX_KEYS
+
+    cdef struct Lookup:
+        const char* data
+        int64_t extent
+        int64_t stride
+        IndexKind kind
+        uint32_t fault
+
+    cdef struct Lookups:
+        ErrorWord* errors
+        Lookup at[3]
 
 
 # For each position of a selection, in C order, its row lies at `origin + key * unit`.
@@ -29,6 +49,14 @@ cdef Storage locate(
     const View* shaped,
     bint keep_only_last,
 )
+
+# Describes index k, all but its data and stride. `lookups.errors` starts as NULL.
+cdef int look_up(
+    Device device, str operation, Lookups* lookups, int slot, const Selection* selection, int k
+) except -1
+
+# Makes the first lookup one of keys.
+cdef void look_up_keys(Lookups* lookups, int64_t stride) noexcept
 
 # out = source[keys along `axis`], and zeros where a key is negative.
 cdef int gather_along(

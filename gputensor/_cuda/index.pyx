@@ -15,7 +15,7 @@ from gputensor._core.layout cimport (
     share_elements,
     size_of,
 )
-from gputensor._cuda.errors cimport ErrorSink, ErrorWord, define_fault, open_sink
+from gputensor._cuda.errors cimport ErrorSink, define_fault, open_sink
 from gputensor._cuda.launch cimport Kernel, ceil_div
 from gputensor._cuda.planner cimport (
     COMPACT_RANK,
@@ -126,10 +126,9 @@ cdef inline int64_t _step(const Selection* selection, int k) noexcept:
     return selection.base.strides[k] if selection.base.shape[k] > 1 else 0
 
 
-cdef int _look_up(
+cdef int look_up(
     Device device, str operation, Lookups* lookups, int slot, const Selection* selection, int k
 ) except -1:
-    """Describe index k, all but its stride."""
     cdef const View* index = selection.indices[k]
     cdef Lookup* lookup = &lookups.at[slot]
     cdef ErrorSink sink
@@ -146,7 +145,7 @@ cdef int _look_up(
     return 0
 
 
-cdef inline void _look_up_keys(Lookups* lookups, int64_t stride) noexcept:
+cdef void look_up_keys(Lookups* lookups, int64_t stride) noexcept:
     lookups.at[0].kind = INDEX_KEYS
     lookups.at[0].extent = INT64_MAX
     lookups.at[0].stride = stride
@@ -213,14 +212,14 @@ cdef int gather(
         held = locate(device, operation, &keys, selection, out, False)  # no-cython-lint
         views[0].data = keys.origin
         _align(&views[1], &keys.view, selection.ndim, out.ndim)
-        _look_up_keys(&params.lookups, keys.unit)
+        look_up_keys(&params.lookups, keys.unit)
         return _launch_gather(device, &params, out, views, 1)
     indices = 0
     for k in range(selection.count):
         if selection.indices[k] == NULL:
             views[0].strides[k] = _step(selection, k)
         else:
-            _look_up(device, operation, &params.lookups, indices, selection, k)
+            look_up(device, operation, &params.lookups, indices, selection, k)
             params.lookups.at[indices].stride = _step(selection, k) * itemsize(out.dtype)
             indices += 1
             _align(&views[indices], selection.indices[k], selection.ndim, out.ndim)
@@ -238,7 +237,7 @@ cdef int gather_along(
     for k in range(out.ndim):
         views[0].strides[k] = 0 if k == axis else source.strides[k]
     _align(&views[1], keys, axis + 1, out.ndim)
-    _look_up_keys(&params.lookups, source.strides[axis] * itemsize(out.dtype))
+    look_up_keys(&params.lookups, source.strides[axis] * itemsize(out.dtype))
     return _launch_gather(device, &params, out, views, 1)
 
 

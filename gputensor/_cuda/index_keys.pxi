@@ -79,7 +79,7 @@ cdef Storage locate(
     for k in range(selection.count):
         if selection.indices[k] == NULL:
             continue
-        _look_up(device, operation, &params.lookups, indices, selection, k)
+        look_up(device, operation, &params.lookups, indices, selection, k)
         params.lookups.at[indices].stride = _step(selection, k) // unit
         indices += 1
         remaining -= 1
@@ -96,7 +96,7 @@ cdef Storage locate(
         params.first_key = 0
         memset(views[0].strides, 0, sizeof(int64_t) * selection.ndim)
         copy_view(&views[1], &keys.view)
-        _look_up_keys(&params.lookups, 1)
+        look_up_keys(&params.lookups, 1)
         indices = 1
     if keep_only_last and blocks > 1:
         CLAIM_KEYS.launch(device, &params.claims, _blocks(claims.count, 1), INDEX_THREADS)

@@ -5,23 +5,6 @@ cdef extern from "index/selection.h":
         MULTI_INDEX_ITEMS
         MAX_LOOKUPS
 
-    ctypedef enum IndexKind:
-        INDEX_INT32
-        INDEX_INT64
-        INDEX_UINT64
-        INDEX_KEYS
-
-    cdef struct Lookup:
-        const char* data
-        int64_t extent
-        int64_t stride
-        IndexKind kind
-        uint32_t fault
-
-    cdef struct Lookups:
-        ErrorWord* errors
-        Lookup at[3]
-
     ctypedef struct MultiGather:
         char* out
         const char* source

@@ -18,7 +18,7 @@ from gputensor._core.dtypes cimport (
     real_dtype,
 )
 from gputensor._core.layout cimport copy_view, reshape_view, set_c_order, share_elements, size_of
-from gputensor._cuda.index cimport Keys, insert_axis, locate, widen
+from gputensor._cuda.index cimport Keys, Lookups, insert_axis, locate, look_up, look_up_keys, widen
 from gputensor._cuda.launch cimport Kernel, ceil_div
 from gputensor._cuda.planner cimport (
     Space,
@@ -41,8 +41,6 @@ cdef enum:
     TOTAL_BYTES = 8
     VECTOR_BYTES = 16
     LONGEST_WALK = 512  # rows or spans that one thread may have to add in turn
-    SHORTEST_WIDE_ROW = 64  # in vectors
-    LONGEST_WIDE_ROW = 1 << 30
 
     # Every block of `group_keys` reads all the keys, so beyond this many a radix sort is cheaper.
     MOST_GROUPED = 1 << 15
@@ -59,7 +57,6 @@ cdef dict kernels_by_dtype(str module, str stem):
 
 cdef dict SUM_RUNS = kernels_by_dtype("index/runs", "sum_runs")
 cdef dict SUM_VECTOR_RUNS = kernels_by_dtype("index/runs", "sum_vector_runs")
-cdef dict SUM_WIDE_RUNS = kernels_by_dtype("index/runs", "sum_wide_runs")
 cdef dict FILL_BINS = kernels_by_dtype("index/bins", "fill_bins")
 cdef dict EMPTY_BINS = kernels_by_dtype("index/bins", "empty_bins")
 cdef Kernel FIND_KEY_RUNS = Kernel("index/group", "find_key_runs")
@@ -147,15 +144,7 @@ cdef Kernel _run_kernel(Sums* params, Space* row):
         return SUM_RUNS[dtype]
     row[0] = vectors
     params.columns = space_size(row)
-    if not (
-        row.rank == 1
-        and row.axis[0].stride[0] == row.axis[0].stride[1] == VECTOR_BYTES
-        and SHORTEST_WIDE_ROW <= params.columns <= LONGEST_WIDE_ROW
-        and choice("sums.wide", True)
-    ):
-        return SUM_VECTOR_RUNS[dtype]
-    row.axis[0].extent = params.part_columns = ceil_div(params.columns, WIDE_PARTS)
-    return SUM_WIDE_RUNS[dtype]
+    return SUM_VECTOR_RUNS[dtype]
 
 
 cdef int _sum_runs(Device device, Sums* params, Space* row, int64_t rows) except -1:
@@ -198,7 +187,9 @@ cdef int segment_sum(
 cdef int _sum_in_bins(Device device, Sums* params, const Space* row, const Keys* keys) except -1:
     cdef DType dtype = _summed_as(params.target_dtype)
     cdef Kernel fill = FILL_BINS[dtype]
-    params.keys = <const int64_t*>keys.view.data
+    params.lookups.at[0].data = keys.view.data
+    params.lookups.at[0].stride = params.columns
+    params.index_stride = keys.view.strides[0] * itemsize(keys.view.dtype)
     params.bins = keys.limit * params.columns
     params.bin_bits = _bit_length(params.bins - 1)
     cdef int shared_bytes = params.bins * WARPS * TOTAL_BYTES
@@ -207,7 +198,7 @@ cdef int _sum_in_bins(Device device, Sums* params, const Space* row, const Keys*
     if params.blocks > device.multiprocessors:
         params.blocks = min(params.blocks, fill.resident_blocks(device, SUM_THREADS, shared_bytes))
     params.blocks = choice("sums.blocks", params.blocks)
-    cdef Storage block_bins = device.allocate(params.bins * params.blocks * TOTAL_BYTES)
+    cdef Storage block_bins = device.allocate((params.bins + 1) * params.blocks * TOTAL_BYTES)
     params.block_bins = block_bins.data
     fill.launch(device, params, params.blocks, SUM_THREADS, shared_bytes)
     _walk(params, row, keys.limit)
@@ -245,12 +236,38 @@ cdef int _sum_by_sorting(Device device, Sums* params, Space* row, const Keys* ke
     params.order = runs.order = runs.sorted + runs.count
     params.ends = runs.ends = runs.order + runs.count
     params.runs = runs.runs
+    params.rejected = keys.rejected
     params.sparse = runs.sparse
     if grouped:
         GROUP_KEYS.launch(device, &runs, ceil_div(runs.runs, 1 << runs.range_bits), GROUP_THREADS)
     else:
         _sort_keys(device, &runs, &keys.view, bits)
     return _sum_runs(device, params, row, runs.count)
+
+
+cdef bint _fits_bins(
+    Device device, int64_t rows, const Selection* selection, const View* values
+) except -1:
+    cdef int64_t columns = 1 + is_complex(values.dtype)
+    cdef int k
+    for k in range(selection.ndim, values.ndim):
+        columns *= values.shape[k]
+    cdef int64_t most_bins = device.max_shared_bytes // (WARPS * TOTAL_BYTES)
+    return rows <= most_bins // columns and choice("sums.bins", True)
+
+
+cdef bint _index_as_keys(
+    Device device, Keys* keys, const Selection* selection, const View* values
+) except -1:
+    """Bins check the indices that they read, so a lone index needs no pass of its own."""
+    keys.limit = selection.base.shape[0]
+    if selection.count > 1 or not _fits_bins(device, keys.limit, selection, values):
+        return False
+    keys.origin = <char*>selection.base.data
+    keys.unit = selection.base.strides[0] * itemsize(values.dtype)
+    keys.view.ndim = 1
+    keys.view.shape[0] = size_of(selection.indices[0])
+    return reshape_view(&keys.view, selection.indices[0])
 
 
 cdef int accumulate(
@@ -261,11 +278,18 @@ cdef int accumulate(
     cdef Space row
     cdef View target, rows, copy
     cdef int k
-    held = locate(device, operation, &keys, selection, values, False)
-    keys.view.shape[0] = size_of(&keys.view)
-    keys.view.ndim = keys.view.strides[0] = 1
-    keys.view.dtype = DT_UINT64
-    set_c_order(&keys.view)
+    cdef Lookups lookups
+    if _index_as_keys(device, &keys, selection, values):
+        held = None
+        lookups.errors = NULL
+        look_up(device, operation, &lookups, 0, selection, 0)
+    else:
+        held = locate(device, operation, &keys, selection, values, False)
+        look_up_keys(&lookups, 1)
+        keys.view.shape[0] = size_of(&keys.view)
+        keys.view.ndim = keys.view.strides[0] = 1
+        keys.view.dtype = DT_UINT64
+        set_c_order(&keys.view)
 
     # Both as one axis of positions, and then the axes that are not indexed.
     share_elements(&target, &selection.base)
@@ -284,8 +308,7 @@ cdef int accumulate(
 
     _plan_row(&params, &row, &target, &rows, 0)
     params.accumulate = True
-    params.rejected = keys.rejected
-    cdef int64_t most_bins = device.max_shared_bytes // (WARPS * TOTAL_BYTES)
-    if keys.limit <= most_bins // params.columns and choice("sums.bins", True):
+    if _fits_bins(device, keys.limit, selection, values):
+        params.lookups = lookups
         return _sum_in_bins(device, &params, &row, &keys)
     return _sum_by_sorting(device, &params, &row, &keys)

@@ -3,7 +3,6 @@ cdef extern from "index/sums.h":
         SUM_THREADS
         RUN_THREADS
         GROUP_THREADS
-        WIDE_PARTS
         BIN_ITEMS
         SPAN_BITS
         MAX_SPAN_LEVELS
@@ -19,7 +18,6 @@ cdef extern from "index/sums.h":
         const char* values
         int64_t value_stride
         int64_t columns
-        int32_t part_columns
         const int32_t* rejected
         const int64_t* ends
         int64_t runs
@@ -29,6 +27,8 @@ cdef extern from "index/sums.h":
         char* spans[6]
         int32_t levels
         int32_t fills_spans
+        Lookups lookups
+        int64_t index_stride
         char* block_bins
         int32_t bins
         int32_t bin_bits

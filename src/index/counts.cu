@@ -2,9 +2,11 @@
 
 #include "index/counts.cuh"
 
+// Going backwards leaves the first tiles in the cache for the kernel that reads them again.
 GT_KERNEL(sum_tiles, Counts, COUNT_THREADS) {
   __shared__ uint64_t warp_sums[COUNT_THREADS / WARP_SIZE];
-  int64_t batch = int64_t(blockIdx.x) * COUNT_THREADS + threadIdx.x;
+  int64_t tile = p.tiles - 1 - blockIdx.x;
+  int64_t batch = tile * COUNT_THREADS + threadIdx.x;
   uint64_t sum = p.dtype == DT_BOOL ? MaskBatch(p, batch).sum : CountBatch(p, batch).sum;
   bool spoiled = sum == SPOILED;
   sum = warp_sum(sum);
@@ -12,7 +14,7 @@ GT_KERNEL(sum_tiles, Counts, COUNT_THREADS) {
   spoiled = __syncthreads_or(spoiled);
   if (threadIdx.x) return;
   for (int warp = 1; warp < COUNT_THREADS / WARP_SIZE; ++warp) sum += warp_sums[warp];
-  p.tile_ends[blockIdx.x] = spoiled ? SPOILED : sum;
+  p.tile_ends[tile] = spoiled ? SPOILED : sum;
 }
 
 // One block turns the tiles' sums into running totals, and checks the last. They pass through

@@ -27,8 +27,9 @@ struct RunEnds {
   int64_t* ends;  // with room for a multiple of COUNTS_PER_THREAD
 };
 
-// The dense output is cut into pieces at each multiple of `piece_words` and wherever a tile's runs
-// begin, so that neither huge counts nor long stretches of zeros leave one block with much to do.
+// The dense output is cut into pieces wherever a tile's runs begin, and if those are longer than
+// `piece_words`, at its multiples too. So neither huge counts nor long stretches of zeros leave one
+// block with much to do. Each tile but the first has a block, and then each multiple has one.
 struct Repeat {
   Counts counts;
   char* out;
@@ -38,5 +39,5 @@ struct Repeat {
   Divisor row_words;
   int32_t word_bytes;
   int32_t piece_words;
-  int64_t even_pieces;  // those that begin at a multiple
+  int32_t prefetches;  // whether rows are so short, and so many are used, that all are wanted
 };

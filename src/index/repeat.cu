@@ -2,6 +2,7 @@
 // from, and then copies the piece with all its threads side by side.
 
 #include "common/offsets.cuh"
+#include "common/prefetch.cuh"
 #include "index/counts.cuh"
 
 constexpr int LONG_RUN = 16;  // the whole warp notes down a longer one
@@ -31,22 +32,28 @@ GT_DEVICE Piece own_piece(const Repeat& p) {
   const Counts& counts = p.counts;
   int64_t row_words = p.row_words.extent;
   Piece piece = {};
-  int64_t stop;
-  if (blockIdx.x < p.even_pieces) {
-    piece.first_word = int64_t(blockIdx.x) * p.piece_words;
+  bool at_multiple = blockIdx.x >= counts.tiles - 1;
+  if (at_multiple) {
+    piece.first_word = (blockIdx.x - (counts.tiles - 1)) * p.piece_words;
     piece.first_row = piece.first_word >> 31 ? piece.first_word / row_words
                                              : quotient(piece.first_word, p.row_words);
     piece.skipped = piece.first_word - piece.first_row * row_words;
     piece.tile = tile_holding(counts, piece.first_row);
-    stop = piece.first_word + p.piece_words;
   } else {
-    piece.tile = blockIdx.x - p.even_pieces + 1;
+    piece.tile = blockIdx.x + 1;
     piece.first_row = tile_start(counts, piece.tile);
     piece.first_word = piece.first_row * row_words;
-    stop = (piece.first_word + p.piece_words - 1) & -int64_t(p.piece_words);
   }
-  int64_t tile_stop = (counts.tiles == 1 ? counts.total : counts.tile_ends[piece.tile]) * row_words;
-  piece.words = (stop < tile_stop ? stop : tile_stop) - piece.first_word;
+  int64_t start = tile_start(counts, piece.tile) * row_words;
+  int64_t stop = (counts.tiles == 1 ? counts.total : counts.tile_ends[piece.tile]) * row_words;
+  int64_t multiple = piece.first_word & -int64_t(p.piece_words);
+  if (stop - start > p.piece_words) {
+    stop = multiple + p.piece_words < stop ? multiple + p.piece_words : stop;
+  } else if (piece.first_word != start) {
+    return {};
+  }
+  if (!at_multiple && piece.first_word == multiple) return {};
+  piece.words = stop - piece.first_word;
   piece.rows = piece.words ? quotient(piece.skipped + piece.words - 1, p.row_words) + 1 : 0;
   return piece;
 }
@@ -138,6 +145,8 @@ GT_KERNEL(repeat, Repeat, COUNT_THREADS, 6) {
   if (sound) {
     piece = own_piece(p);
     if (piece.words == 0) return;
+    int64_t row = piece.tile * counts.tile_length + threadIdx.x * COUNTS_PER_THREAD;
+    if (p.prefetches && row < counts.length) prefetch_to_l1(p.source + row * p.row_stride);
     sound = counts.dtype == DT_BOOL ? note_flagged(counts, piece, sources)
                                     : note_counted(counts, piece, sources);
   }

@@ -1,32 +1,22 @@
-// Sums runs of rows. Each thread takes one run, and `Parts` vectors across it.
+// Sums runs of rows. Each thread takes one run, and one vector across it.
 
 #include "index/sums.cuh"
 
-template <class Value, int Width, int Parts>
+template <class Value, int Width>
 struct RunSum {
-  static constexpr int ROWS_IN_FLIGHT = Parts == 1 ? 4 : 2;
+  static constexpr int ROWS_IN_FLIGHT = 4;
   using Values = Vector<Value, Width>;
   using Totals = Vector<Total<Value>, Width>;
 
   const Sums& p;
   const char* values;
   int64_t column;
-  Totals totals[Parts];
-
-  // Calls `f` with each part's number, and how many columns it lies beyond the first.
-  template <class F>
-  GT_DEVICE void for_parts(F f) const {
-    GT_UNROLL
-    for (int part = 0; part < Parts; ++part) {
-      int beyond = part * p.part_columns;
-      if (part + 1 < Parts || Parts == 1 || column + beyond < p.columns) f(part, beyond);
-    }
-  }
+  Totals totals;
 
   template <class T>
-  GT_DEVICE void add(int part, Vector<T, Width> row) {
+  GT_DEVICE void add(Vector<T, Width> row) {
     GT_UNROLL
-    for (int k = 0; k < Width; ++k) totals[part].at[k] += row.at[k];
+    for (int k = 0; k < Width; ++k) totals.at[k] += row.at[k];
   }
 
   GT_DEVICE Totals* span(int level, int64_t number) const {
@@ -38,29 +28,25 @@ struct RunSum {
     for (; begin < end; begin += ROWS_IN_FLIGHT) {
       int count = end - begin < ROWS_IN_FLIGHT ? end - begin : ROWS_IN_FLIGHT;
       int64_t rows[ROWS_IN_FLIGHT];
-      Values loaded[ROWS_IN_FLIGHT][Parts];
+      Values loaded[ROWS_IN_FLIGHT];
       GT_UNROLL
       for (int i = 0; i < ROWS_IN_FLIGHT; ++i) {
         rows[i] = p.order && i < count ? p.order[begin + i] : begin + i;
       }
       GT_UNROLL
       for (int i = 0; i < ROWS_IN_FLIGHT; ++i) {
-        auto row = reinterpret_cast<const Values*>(values + rows[i] * p.value_stride);
-        if (i < count)
-          for_parts([&](int part, int at) { loaded[i][part] = load<Values>(row + at); });
+        if (i < count) loaded[i] = load<Values>(values + rows[i] * p.value_stride);
       }
       GT_UNROLL
       for (int i = 0; i < ROWS_IN_FLIGHT; ++i) {
-        if (i < count) for_parts([&](int part, int) { add(part, loaded[i][part]); });
+        if (i < count) add(loaded[i]);
       }
     }
   }
 
   GT_DEVICE void add_spans(int level, int64_t begin, int64_t end) {
     GT_NO_UNROLL
-    for (; begin < end; ++begin) {
-      for_parts([&](int part, int at) { add(part, span(level, begin)[at]); });
-    }
+    for (; begin < end; ++begin) add(*span(level, begin));
   }
 
   // Always steps by the largest span that starts here and fits.
@@ -91,17 +77,13 @@ struct RunSum {
 
   GT_DEVICE void deposit_in(char* target) {
     if constexpr (Width == 1) {
-      deposit<Value>(p, target, totals[0].at[0]);
+      deposit<Value>(p, target, totals.at[0]);
     } else {
-      Values* row = reinterpret_cast<Values*>(target);
-      Values held[Parts];
-      if (p.accumulate) for_parts([&](int part, int at) { held[part] = load<Values>(row + at); });
-      for_parts([&](int part, int at) {
-        if (p.accumulate) add(part, held[part]);
-        GT_UNROLL
-        for (int k = 0; k < Width; ++k) held[part].at[k] = totals[part].at[k];
-        row[at] = held[part];
-      });
+      if (p.accumulate) add(load<Values>(target));
+      Values rounded;
+      GT_UNROLL
+      for (int k = 0; k < Width; ++k) rounded.at[k] = totals.at[k];
+      store(target, rounded);
     }
   }
 };
@@ -112,7 +94,7 @@ GT_DEVICE bool is_in_one_run(const Sums& p, int64_t begin, int64_t end) {
   return run < p.runs && p.ends[run] >= end;
 }
 
-template <class Value, int Width, int Parts>
+template <class Value, int Width>
 GT_DEVICE void sum_runs(const Sums& p) {
   uint64_t item = uint64_t(blockIdx.x) * RUN_THREADS + threadIdx.x;
   if (item >= p.count) return;
@@ -130,24 +112,20 @@ GT_DEVICE void sum_runs(const Sums& p) {
   }
   if (rejected || (p.accumulate && begin == end)) return;
 
-  RunSum<Value, Width, Parts> sum = {p, p.values + offsets.of[VALUE_OFFSET], offsets.of[COLUMN]};
-  sum.for_parts([&](int part, int) {
-    GT_UNROLL
-    for (int k = 0; k < Width; ++k) sum.totals[part].at[k] = begin < end ? empty_total<Value>() : 0;
-  });
+  RunSum<Value, Width> sum = {p, p.values + offsets.of[VALUE_OFFSET], offsets.of[COLUMN]};
+  GT_UNROLL
+  for (int k = 0; k < Width; ++k) sum.totals.at[k] = begin < end ? empty_total<Value>() : 0;
   sum.add_run(begin, end);
   if (p.fills_spans) {
-    sum.for_parts([&](int part, int at) { sum.span(p.levels + 1, slot)[at] = sum.totals[part]; });
+    *sum.span(p.levels + 1, slot) = sum.totals;
   } else {
     int64_t row = p.sparse ? p.keys[slot] : slot;
     sum.deposit_in(p.target + offsets.of[TARGET_OFFSET] + row * p.target_stride);
   }
 }
 
-GT_KERNEL(sum_runs_int64, Sums, RUN_THREADS) { sum_runs<int64, 1, 1>(p); }
-GT_KERNEL(sum_runs_float32, Sums, RUN_THREADS) { sum_runs<float32, 1, 1>(p); }
-GT_KERNEL(sum_runs_float64, Sums, RUN_THREADS) { sum_runs<float64, 1, 1>(p); }
-GT_KERNEL(sum_vector_runs_float32, Sums, RUN_THREADS, 8) { sum_runs<float32, 4, 1>(p); }
-GT_KERNEL(sum_vector_runs_float64, Sums, RUN_THREADS, 8) { sum_runs<float64, 2, 1>(p); }
-GT_KERNEL(sum_wide_runs_float32, Sums, RUN_THREADS, 4) { sum_runs<float32, 4, WIDE_PARTS>(p); }
-GT_KERNEL(sum_wide_runs_float64, Sums, RUN_THREADS, 5) { sum_runs<float64, 2, WIDE_PARTS>(p); }
+GT_KERNEL(sum_runs_int64, Sums, RUN_THREADS) { sum_runs<int64, 1>(p); }
+GT_KERNEL(sum_runs_float32, Sums, RUN_THREADS) { sum_runs<float32, 1>(p); }
+GT_KERNEL(sum_runs_float64, Sums, RUN_THREADS) { sum_runs<float64, 1>(p); }
+GT_KERNEL(sum_vector_runs_float32, Sums, RUN_THREADS, 8) { sum_runs<float32, 4>(p); }
+GT_KERNEL(sum_vector_runs_float64, Sums, RUN_THREADS, 8) { sum_runs<float64, 2>(p); }
