@@ -9,12 +9,16 @@ from gputensor._cuda.tuning import forced
 from gputensor._ops import factor
 from tests import emulator
 from tests.matrices import (
+    DTYPES,
+    FAMILIES,
     assert_close,
     assert_eigh,
     assert_qr,
     assert_svd,
     gaussian,
     hermitian_with,
+    spectrum,
+    with_spectrum,
 )
 
 CUSOLVER_INTERNAL_ERROR = 7
@@ -56,7 +60,20 @@ def spoil(monkeypatch, name, drivers, damage):
 def test_a_bad_polar_svd_is_retried(library, monkeypatch, damage):
     tried = spoil(monkeypatch, "svd", [factor.FAST_DRIVER], damage)
     assert_svd(linalg.svd(gt.asarray(MATRIX, device=library)), MATRIX)
-    assert tried == [factor.DIRECT_DRIVER, factor.FAST_DRIVER, factor.SAFE_DRIVER]
+    assert tried == [factor.DIRECT_DRIVER, factor.FAST_DRIVER]
+    spoil(monkeypatch, "eigh", [factor.FAST_DRIVER], lambda pair: None)
+    assert_svd(linalg.svd(gt.asarray(MATRIX, device=library)), MATRIX)
+    assert tried[-1] == factor.SAFE_DRIVER
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_our_polar_svd_takes_any_rank(library, monkeypatch, dtype):
+    tried = spoil(monkeypatch, "svd", [factor.FAST_DRIVER], lambda factors: None)
+    batch = [with_spectrum(spectrum(family, 12, dtype), dtype=dtype) for family in FAMILIES]
+    batch.append(with_spectrum(np.logspace(0, -40, 12), dtype=dtype))
+    for a in (*batch, np.array(batch[:4])):
+        assert_svd(linalg.svd(gt.asarray(a, device=library)), a)
+    assert factor.SAFE_DRIVER not in tried
 
 
 def test_a_bad_eigh_is_retried_as_an_svd(library, monkeypatch):
@@ -113,12 +130,14 @@ def test_every_way_that_cusolver_fails(library, sabotage):
     a, hermitian = gt.asarray(MATRIX, device=library), gt.asarray(HERMITIAN, device=library)
     before = emulator.calls()
     sabotage("cusolverDnXgesvdp")
+    sabotage("cusolverDnXsyevd")
     assert_svd(linalg.svd(a), MATRIX)
     assert (emulator.calls() - before)["cusolverDnXgesvd"] == 1
     sabotage("cusolverDnXsyevd")
     assert_eigh(linalg.eigh(hermitian), HERMITIAN)
 
     sabotage("cusolverDnXgesvdp")
+    sabotage("cusolverDnXsyevd")
     sabotage("cusolverDnXgesvd")
     with pytest.raises(linalg.LinAlgError, match=r"svd: no driver converged .* \(6, 6\)"):
         linalg.svd(a)

@@ -5,6 +5,8 @@ scaled, and the library's drivers are tried from the fastest to the safest. A gr
 entry point as one operation, whichever drivers it goes through.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.linalg import LinAlgError
 
@@ -23,6 +25,7 @@ from gputensor.linalg._matrices import (
     largest_entries,
     powers_of_two,
 )
+from gputensor.linalg._polar import polar_svd
 from gputensor.ranges import arange
 
 # Entries within 2 ** ±16 of one are left as they are: even their fourth powers fit a float32.
@@ -92,13 +95,18 @@ def indirect_svd(operation: str, a: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         u, s, vh = svd(operation, r)
         return q @ u, s, vh
     scaled, scale = _scaled(operation, a)
-    for driver in (FAST_DRIVER, SAFE_DRIVER):
-        if factors := factor.svd(operation, scaled, driver):
-            u, s, vh = factors
-            if _accurate(scaled, (u * s[..., None, :]) @ vh - scaled, u, vh.mT):
-                s, u, right = _in_order(s, -1, u, vh.mT)
-                return u, _restored(s, scale), right.mT.contiguous()
+    for u, s, vh in filter(None, _svd_attempts(operation, scaled)):
+        if _accurate(scaled, (u * s[..., None, :]) @ vh - scaled, u, vh.mT):
+            s, u, right = _in_order(s, -1, u, vh.mT)
+            return u, _restored(s, scale), right.mT.contiguous()
     raise _failure(operation, a)
+
+
+def _svd_attempts(operation: str, a: Tensor) -> Iterator[tuple[Tensor, Tensor, Tensor] | None]:
+    """The SVD of scaled square matrices by each driver, from the fastest to the safest."""
+    yield factor.svd(operation, a, FAST_DRIVER)
+    yield polar_svd(operation, a, lambda tall: qr(operation, tall, "reduced", True)[0])
+    yield factor.svd(operation, a, SAFE_DRIVER)
 
 
 @tape.replaceable("full_svd")
