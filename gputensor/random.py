@@ -7,8 +7,8 @@ same normals up to rounding. Each call returns a new tensor without synchronisin
 
 from __future__ import annotations
 
+import copy
 import functools
-import math
 from collections.abc import Sequence
 from typing import Any, SupportsIndex
 
@@ -20,6 +20,8 @@ from gputensor._ops.random import Stream
 from gputensor._ops.transfer import to_device
 from gputensor._tensor import Tensor
 from gputensor._typing import DTypeLike, Shape, TensorLike
+from gputensor.creation import full
+from gputensor.dtypes import finfo
 
 __all__ = [
     "Generator",
@@ -34,22 +36,26 @@ __all__ = [
     "uniform",
 ]
 
+# The kernel applies parameters of these types itself.
+_NUMBERS = (int, float)
 
-def _on_host(parameter: TensorLike) -> Any:
-    """Python numbers and tensors as they are, and other data as a NumPy array."""
-    return parameter if isinstance(parameter, Tensor | int | float) else np.asarray(parameter)
+
+def _parameter(value: TensorLike) -> Any:
+    """A tensor as it is, and host data in double precision."""
+    if isinstance(value, Tensor):
+        return value
+    array = np.asarray(value)
+    return array.astype(np.promote_types(array.dtype, np.float64))
 
 
 def _holds(condition: Any) -> bool:
     """Whether a test of parameters passes. Tensors are not read, since that would wait."""
-    if isinstance(condition, bool):
-        return condition
     return isinstance(condition, Tensor) or bool(condition.all())
 
 
 def _fit(operation: str, size: Shape | None, offset: Any, scale: Any) -> Shape | None:
     """The shape of a draw whose parameters may be arrays."""
-    shapes = getattr(offset, "shape", ()), getattr(scale, "shape", ())
+    shapes = offset.shape, scale.shape
     if not any(shapes):
         return size
     if size is None:
@@ -63,15 +69,13 @@ def _fit(operation: str, size: Shape | None, offset: Any, scale: Any) -> Shape |
 def _stretch(operation: str, draws: Tensor, offset: Any, scale: Any) -> Tensor:
     """``offset + scale * draws``, in the dtype of `draws`."""
 
-    def cast(parameter: Any) -> Any:
-        if type(parameter) in (int, float):
-            return parameter
+    def cast(parameter: Any) -> Tensor:
+        if not isinstance(parameter, Tensor) and parameter.ndim == 0:  # spared an upload
+            return full((), parameter[()], draws.dtype, device=draws.device)
         return to_device(operation, parameter, draws.device).astype(draws.dtype, copy=False)
 
-    if type(scale) not in (int, float) or scale != 1:
-        draws *= cast(scale)
-    if type(offset) not in (int, float) or offset != 0:
-        draws += cast(offset)
+    draws *= cast(scale)
+    draws += cast(offset)
     return draws
 
 
@@ -79,8 +83,8 @@ class Generator:
     """A seeded stream of draws, with the spellings of NumPy's. Make one with `default_rng`.
 
     Each method also takes `device`. The default is that of a tensor among its arguments, else the
-    generator's, else the default device. A pickle or a copy of a generator continues where that
-    stood, and threads may share one.
+    generator's, else the default device. A pickle or a deep copy of a generator continues where
+    that stood, and threads may share one.
     """
 
     def __init__(self, seed: Any = None, *, device: str | None = None) -> None:
@@ -144,12 +148,14 @@ class Generator:
 
         The bounds broadcast. As in NumPy, rounding may give `high` itself.
         """
-        start = _on_host(low)
-        width = _on_host(high) - start * 1.0
-        if not _holds(abs(width) < math.inf):
-            raise OverflowError(f"uniform: the range from {low!s} to {high!s} is not finite")
+        if isinstance(low, _NUMBERS) and isinstance(high, _NUMBERS):
+            return self._stream.uniform("uniform", size, dtype, device or self._device, low, high)
+        start = _parameter(low)
+        width = _parameter(high) - start * 1.0
         if not _holds(width >= 0):
-            raise ValueError(f"uniform: high {high!s} is below low {low!s}")
+            raise ValueError(f"uniform: high {high!s} is below low {low!s}, or one is NaN")
+        if not _holds(width <= finfo(dtype).max):
+            raise OverflowError(f"uniform: the range from {low!s} to {high!s} is not finite")
         size = _fit("uniform", size, start, width)
         draws = self._stream.uniform("uniform", size, dtype, self._place(device, low, high))
         if draws.dtype.kind == "c":
@@ -166,7 +172,9 @@ class Generator:
         device: str | None = None,
     ) -> Tensor:
         """Draw ``loc + scale * standard_normal(size, dtype)``. The parameters broadcast."""
-        mean, deviation = _on_host(loc), _on_host(scale)
+        if isinstance(loc, _NUMBERS) and isinstance(scale, _NUMBERS):
+            return self._stream.normal("normal", size, dtype, device or self._device, loc, scale)
+        mean, deviation = _parameter(loc), _parameter(scale)
         if not _holds(deviation >= 0):
             raise ValueError(f"normal: scale must not be negative or NaN, but is {scale!s}")
         size = _fit("normal", size, mean, deviation)
@@ -199,11 +207,17 @@ def default_rng(seed: Any = None, *, device: str | None = None) -> Generator:
     Parameters
     ----------
     seed : int, sequence of int, numpy.random.SeedSequence or Generator, optional
-        By default, fresh entropy from the system. A generator is returned as it is.
+        By default, fresh entropy from the system. A generator's stream is shared.
     device : str, optional
         Where its draws go, unless a call says otherwise.
     """
-    return seed if isinstance(seed, Generator) else Generator(seed, device=device)
+    if not isinstance(seed, Generator):
+        return Generator(seed, device=device)
+    if device is None:
+        return seed
+    moved = copy.copy(seed)
+    moved._device = get_backend("default_rng", device).name
+    return moved
 
 
 # Made on first use, since numpy.random is slow to import.

@@ -104,6 +104,30 @@ def test_parameters_shift_scale_and_broadcast(device):
     assert_same(out, uniform)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "complex128"])
+@pytest.mark.parametrize("method", ["uniform", "normal"])
+def test_numbers_and_arrays_give_the_same_draws(device, dtype, method):
+    def draw(*parameters):
+        return getattr(gt.random.default_rng(7), method)(*parameters, 99, dtype=dtype)
+
+    assert_same(draw(-0.3, 1.7), draw([-0.3], [1.7]).numpy())
+    assert_same(draw(-6e4, 6e4), draw(np.float16(-6e4), np.float16(6e4)).numpy())
+
+
+def test_normals_are_box_and_mullers(device):
+    radial, angular = np.random.Generator(philox(9)).random((2000, 2)).T
+    expected = np.sqrt(-np.log(radial + 2.0**-53)) * np.exp(2j * np.pi * angular)
+    drawn = gt.random.default_rng(9).standard_normal(2000, complex)
+    np.testing.assert_allclose(drawn.numpy(), expected, rtol=2e-15)
+
+
+def test_a_generator_can_be_given_another_device(gpu):
+    rng, twin = gt.random.default_rng(1), gt.random.default_rng(1)
+    first = gt.random.default_rng(rng, device="cpu").random()
+    assert first.device == "cpu"
+    assert [first.item(), rng.random().item()] == [twin.random().item() for _ in range(2)]
+
+
 def test_a_generator_can_be_continued_and_split(device):
     rng = gt.random.default_rng([1, 2])
     rng.random(3)
@@ -140,7 +164,10 @@ def test_the_shared_generator(device):
         (lambda rng: rng.normal(0, [1, -1]), ValueError, "normal: scale must not be negative"),
         (lambda rng: rng.normal(np.ones((2, 1)), size=3), ValueError, r"do not fit size \(3,\)"),
         (lambda rng: rng.uniform(0, np.inf), OverflowError, "uniform: .*not finite"),
-        (lambda rng: rng.uniform(2, 1), ValueError, "uniform: high 1 is below low 2"),
+        (lambda rng: rng.uniform(-3e38, 3e38, dtype="f4"), OverflowError, "not finite in float32"),
+        (lambda rng: rng.uniform([-3e38], 3e38, dtype="f4"), OverflowError, "not finite"),
+        (lambda rng: rng.uniform(2, 1), ValueError, "uniform: high 1.0 is below low 2.0"),
+        (lambda rng: rng.normal(0, -1), ValueError, "normal: scale must not be negative"),
         (lambda rng: rng.integers(0), ValueError, r"\[0, 0\) is empty"),
         (lambda rng: rng.integers(257, dtype="uint8"), ValueError, "out of bounds for uint8"),
         (lambda rng: rng.integers([2, 3]), TypeError, "must be single integers"),

@@ -8,10 +8,22 @@ class Stream:
     def __init__(self, key0: int, key1: int, draws: int = 0) -> None: ...
     def __reduce__(self) -> tuple[Any, ...]: ...
     def uniform(
-        self, operation: str, size: Shape | None, dtype: DTypeLike, device: str | None
+        self,
+        operation: str,
+        size: Shape | None,
+        dtype: DTypeLike,
+        device: str | None,
+        low: float = 0,
+        high: float = 1,
     ) -> Tensor: ...
     def normal(
-        self, operation: str, size: Shape | None, dtype: DTypeLike, device: str | None
+        self,
+        operation: str,
+        size: Shape | None,
+        dtype: DTypeLike,
+        device: str | None,
+        loc: float = 0,
+        scale: float = 1,
     ) -> Tensor: ...
     def integers(
         self,

@@ -1,11 +1,14 @@
 """Draws of random numbers. A key and a count of the draws so far are the whole state."""
 
 cimport cython
+from libc.float cimport DBL_MAX, FLT_MAX
 from libc.stdint cimport UINT64_MAX, uint64_t
+from libc.string cimport memcpy
 
 from gputensor._core.backend cimport Backend
 from gputensor._core.dtypes cimport (
     DT_BOOL,
+    DT_FLOAT32,
     DType,
     dtype_name,
     is_half,
@@ -13,6 +16,7 @@ from gputensor._core.dtypes cimport (
     is_signed,
     itemsize,
     parse_dtype,
+    real_dtype,
 )
 from gputensor._core.layout cimport set_c_order, set_shape, size_of
 from gputensor._core.philox cimport DRAW_INTEGERS, DRAW_NORMAL, DRAW_UNIFORM
@@ -34,6 +38,12 @@ cdef DType _floating_dtype(str operation, object dtype) except *:
             f"not {dtype_name(code)}"
         )
     return code
+
+
+cdef inline uint64_t _bits(double number) noexcept:
+    cdef uint64_t bits
+    memcpy(&bits, &number, sizeof(bits))
+    return bits
 
 
 cdef tuple _integer_limits(str operation, DType dtype):
@@ -59,13 +69,24 @@ cdef class Stream:
     def __reduce__(self):
         return Stream, (self.key0, self.key1, self.draws)
 
-    def uniform(self, str operation, size, dtype, device):
-        """Numbers in [0, 1)."""
-        return self.draw(operation, size, _floating_dtype(operation, dtype), device, DRAW_UNIFORM)
+    def uniform(self, str operation, size, dtype, device, double low=0, double high=1):
+        """Numbers in [low, high)."""
+        cdef DType code = _floating_dtype(operation, dtype)
+        cdef double largest = FLT_MAX if real_dtype(code) == DT_FLOAT32 else DBL_MAX
+        if high < low:
+            raise ValueError(f"{operation}: high {high} is below low {low}")
+        if not (-largest <= low and high <= largest and high - low <= largest):
+            raise OverflowError(
+                f"{operation}: the range from {low} to {high} is not finite in {dtype_name(code)}"
+            )
+        return self.draw(operation, size, code, device, DRAW_UNIFORM, _bits(low), _bits(high - low))
 
-    def normal(self, str operation, size, dtype, device):
-        """Normal numbers with mean 0 and variance 1."""
-        return self.draw(operation, size, _floating_dtype(operation, dtype), device, DRAW_NORMAL)
+    def normal(self, str operation, size, dtype, device, double loc=0, double scale=1):
+        """Normal numbers with mean `loc` and standard deviation `scale`."""
+        cdef DType code = _floating_dtype(operation, dtype)
+        if not scale >= 0:
+            raise ValueError(f"{operation}: scale must not be negative or NaN, but is {scale}")
+        return self.draw(operation, size, code, device, DRAW_NORMAL, _bits(loc), _bits(scale))
 
     def integers(self, str operation, low, high, bint endpoint, size, dtype, device):
         """Integers from `low` up to `high`, which is among them if `endpoint`."""
@@ -92,8 +113,8 @@ cdef class Stream:
         DType dtype,
         object device,
         int distribution,
-        uint64_t lowest=0,
-        uint64_t span=0,
+        uint64_t lowest,
+        uint64_t span,
     ):
         cdef Backend backend = get_backend(operation, device)
         cdef Tensor tensor = blank_tensor()
