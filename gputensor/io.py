@@ -6,7 +6,7 @@ import os
 import shutil
 import tokenize
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
@@ -28,9 +28,15 @@ File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 _SIGNATURES = (b"\x93NUM", b"PK\x03\x04", b"PK\x05\x06")
 
 
+def _is_text(data: object) -> bool:
+    return isinstance(data, np.ndarray) and data.dtype.kind in "SU"
+
+
 def _storable(operation: str, name: str, data: TensorLike) -> NDArray[Any]:
     source = data if isinstance(data, Tensor) else np.asarray(data)
-    if canonical_dtype(operation, source.dtype) == bfloat16:
+    if operation != "save" and _is_text(source):
+        return np.asarray(source)
+    if canonical_dtype(f"{operation}: {name}", source.dtype) == bfloat16:
         raise TypeError(
             f"{operation}: {name} is bfloat16, which NumPy's files cannot name; "
             "save it as float32, which holds every value exactly"
@@ -46,6 +52,11 @@ def _replacing(file: File, suffix: str) -> Iterator[IO[bytes]]:
         yield file
         return
     path = Path(os.fspath(file).removesuffix(suffix) + suffix).resolve()
+    if path.exists() and not (path.is_file() and os.access(path, os.W_OK, effective_ids=True)):
+        # A rename would override a file's write protection, or take a device's or a pipe's place.
+        with path.open("wb") as stream:
+            yield stream
+        return
     partial = path.with_name(f".gputensor-{os.urandom(8).hex()}.partial")
     try:
         with partial.open("xb") as stream:
@@ -91,32 +102,14 @@ def _save_archive(
         write(stream, *arrays, **named)
 
 
-def savez(file: File, *args: TensorLike, **kwds: TensorLike) -> None:
-    """Write tensors to a .npz file, as `save` does one. Unnamed ones become ``arr_0``, ..."""
+def savez(file: File, *args: Any, allow_pickle: bool = False, **kwds: Any) -> None:
+    """Write tensors and text to a .npz file, as `save` does. Unnamed ones become ``arr_0``, ..."""
     _save_archive(np.savez, file, args, kwds)
 
 
-def savez_compressed(file: File, *args: TensorLike, **kwds: TensorLike) -> None:
+def savez_compressed(file: File, *args: Any, allow_pickle: bool = False, **kwds: Any) -> None:
     """`savez`, with compression."""
     _save_archive(np.savez_compressed, file, args, kwds)
-
-
-class Archive(dict[str, Tensor]):
-    """The tensors of a .npz file by name: a dict that can also stand in for NumPy's NpzFile."""
-
-    @property
-    def files(self) -> list[str]:
-        """The names."""
-        return list(self)
-
-    def close(self) -> None:
-        """Do nothing, since the file is closed already."""
-
-    def __enter__(self) -> "Archive":
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        pass
 
 
 @contextlib.contextmanager
@@ -147,23 +140,56 @@ def _as_tensor(what: str, array: Any, device: str) -> Tensor:
     return to_device(f"load: {what}", array, device)
 
 
-def _read(stream: IO[bytes], name: str, device: str) -> Tensor | Archive:
+class Archive(Mapping[str, Any]):
+    """An open .npz file. Like NumPy's NpzFile, it reads an entry each time that it is asked."""
+
+    def __init__(self, content: np.lib.npyio.NpzFile, name: str, device: str) -> None:
+        self._content = content
+        self._name = name
+        self._device = device
+        self.files: list[str] = content.files
+
+    def __getitem__(self, key: str) -> Any:
+        if self._content.zip is None:
+            raise ValueError(f"load: {self._name} is closed, so {key!r} cannot be read")
+        what = f"{key!r} in {self._name}"
+        with _reading(what):
+            array = self._content[key]
+        return array if _is_text(array) else _as_tensor(what, array, self._device)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._content
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.files)
+
+    def __len__(self) -> int:
+        return len(self.files)
+
+    def __repr__(self) -> str:
+        return f"<Archive {self._name} with keys {self.files}>"
+
+    def close(self) -> None:
+        """Close the file. Dropping the archive does so too."""
+        self._content.close()
+
+    def __enter__(self) -> "Archive":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def _is_archive(stream: IO[bytes], name: str) -> bool:
+    """Check the first bytes, since NumPy takes any other file for a pickle."""
     start = stream.read(4)
+    if not start and stream.tell():
+        raise EOFError(f"load: {name} has no data left")
     if start not in _SIGNATURES:
         problem = "is truncated" if len(start) < 4 else "is not a .npy or .npz file"
         raise ValueError(f"load: {name} {problem}: it begins with {start!r}")
     stream.seek(-len(start), os.SEEK_CUR)
-    with _reading(name):
-        content = np.load(stream, allow_pickle=False)
-    if isinstance(content, np.ndarray):
-        return _as_tensor(name, content, device)
-    archive = Archive()
-    with content:
-        for key in content.files:
-            with _reading(f"{key!r} in {name}"):
-                array = content[key]
-            archive[key] = _as_tensor(f"{key!r} in {name}", array, device)
-    return archive
+    return start.startswith(b"PK")
 
 
 def load(file: File, *, allow_pickle: bool = False, device: str | None = None) -> Any:
@@ -180,18 +206,33 @@ def load(file: File, *, allow_pickle: bool = False, device: str | None = None) -
 
     Returns
     -------
-    Tensor or dict of Tensor
-        All of a .npz file is read at once.
+    Tensor or mapping
+        A .npz file stays open, and each look-up reads one entry, as in NumPy. An entry of text
+        comes as a NumPy array.
 
     Raises
     ------
     ValueError
         If the file is truncated, is of another format, or holds Python objects.
     TypeError
-        If it holds a dtype that tensors lack, such as strings.
+        If it holds a dtype that tensors lack, such as dates.
+    EOFError
+        If an open file has been read to its end.
     """
     device = get_backend("load", device).name
-    if not isinstance(file, str | os.PathLike):
-        return _read(file, repr(getattr(file, "name", file)), device)
-    with open(file, "rb") as stream:
-        return _read(stream, repr(os.fspath(file)), device)
+    with contextlib.ExitStack() as opened:
+        if isinstance(file, str | os.PathLike):
+            stream: IO[bytes] = opened.enter_context(open(file, "rb"))
+        else:
+            stream = file
+        name = repr(getattr(stream, "name", stream))
+        is_archive = _is_archive(stream, name)
+        with _reading(name):
+            if is_archive:
+                content = np.lib.npyio.NpzFile(
+                    stream, own_fid=stream is not file, allow_pickle=False
+                )
+                opened.pop_all()
+                return Archive(content, name, device)
+            array = np.lib.format.read_array(stream, allow_pickle=False)
+    return _as_tensor(name, array, device)

@@ -78,7 +78,7 @@ def test_an_interrupted_save_leaves_the_old_file(tmp_path, monkeypatch, failure,
 def test_what_cannot_be_saved(tmp_path):
     with pytest.raises(TypeError, match="savez: weights is bfloat16"):
         gt.savez(tmp_path / "a", weights=gt.ones(2, gt.bfloat16, device="cpu"))
-    with pytest.raises(TypeError, match="save: dtype object is not supported"):
+    with pytest.raises(TypeError, match="save: the tensor: dtype object is not supported"):
         gt.save(tmp_path / "a", [None])
     with pytest.raises(FileNotFoundError, match=r"missing/a\.npy"):
         gt.save(tmp_path / "missing" / "a", [1])
@@ -103,7 +103,8 @@ def test_a_damaged_archive_never_gives_wrong_values(tmp_path):
     for place, byte in enumerate(whole):
         (tmp_path / "a.npz").write_bytes(whole[:place] + bytes([byte ^ 255]) + whole[place + 1 :])
         try:
-            loaded = gt.load(tmp_path / "a.npz", device="cpu")
+            with gt.load(tmp_path / "a.npz", device="cpu") as archive:
+                loaded = dict(archive)
         except ValueError as error:
             messages.append(str(error))
         else:
@@ -124,17 +125,77 @@ def test_load_never_unpickles(tmp_path):
     (tmp_path / "pickled.npy").write_bytes(pickle.dumps(Tripwire()))
     with pytest.raises(ValueError, match=r"a\.npy' holds Python objects"):
         gt.load(tmp_path / "a.npy")
-    with pytest.raises(ValueError, match=r"'options' in .* holds Python objects"):
-        gt.load(tmp_path / "a.npz")
+    with (
+        gt.load(tmp_path / "a.npz") as saved,
+        pytest.raises(ValueError, match=r"'options' in .* holds Python"),
+    ):
+        saved["options"]
     with pytest.raises(ValueError, match=r"is not a \.npy or \.npz file"):
         gt.load(tmp_path / "pickled.npy")
 
 
-def test_entries_that_are_not_numbers_are_named(tmp_path):
-    np.savez(tmp_path / "a.npz", title="run")
-    with pytest.raises(TypeError, match=r"'title' in .* dtype <U3 is not supported"):
-        gt.load(tmp_path / "a.npz")
-    with zipfile.ZipFile(tmp_path / "b.npz", "w") as archive:
+def test_an_entry_that_is_not_numbers_spoils_no_other(device, tmp_path):
+    np.savez(tmp_path / "a.npz", psi=[1.0], title="run", options={}, day=np.datetime64("2020"))
+    with zipfile.ZipFile(tmp_path / "a.npz", "a") as archive:
         archive.writestr("notes.txt", "some text")
-    with pytest.raises(ValueError, match=r"'notes\.txt' in .* is not in the \.npy format"):
-        gt.load(tmp_path / "b.npz")
+    with gt.load(tmp_path / "a.npz") as saved:
+        assert "options" in saved
+        assert saved.get("absent") is None
+        assert_same(saved["psi"], np.ones(1))
+        assert saved["title"] == "run"
+        with pytest.raises(TypeError, match=r"'day' in .* dtype datetime64.* is not supported"):
+            saved["day"]
+        with pytest.raises(ValueError, match=r"'notes\.txt' in .* is not in the \.npy format"):
+            saved["notes.txt"]
+    with pytest.raises(ValueError, match="is closed, so 'psi' cannot be read"):
+        saved["psi"]
+
+
+def test_numpys_savez_takes_text_beside_tensors(device, tmp_path):
+    np.savez(tmp_path / "a", psi=gt.ones(2), title="run", allow_pickle=False)
+    with np.load(tmp_path / "a.npz") as saved:
+        assert {key: saved[key].tolist() for key in saved} == {"psi": [1, 1], "title": "run"}
+
+
+def test_an_open_archive_outlives_a_save_over_it(device, tmp_path):
+    gt.savez(tmp_path / "a", psi=gt.arange(10_000))
+    old = gt.load(tmp_path / "a.npz")
+    gt.savez(tmp_path / "a", **old, step=1)
+    gt.savez(tmp_path / "a", psi=0)
+    assert_same(old["psi"], np.arange(10_000))
+
+
+def test_a_stream_ends_as_in_numpy():
+    stream = io.BytesIO()
+    gt.save(stream, [1])
+    with pytest.raises(EOFError, match="no data left"):
+        gt.load(stream, device="cpu")
+
+
+def test_a_save_does_not_replace_a_pipe(tmp_path):
+    os.mkfifo(pipe := tmp_path / "a.npz")
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        gt.savez(pipe, [1, 2])
+        assert gt.load(io.BytesIO(reader.read()), device="cpu")["arr_0"].tolist() == [1, 2]
+    assert pipe.is_fifo()
+
+
+def test_a_save_respects_write_protection(run_program):
+    finished = run_program(
+        """
+        import os, tempfile
+
+        gt.save(tempfile.TemporaryFile(), [1])  # imports, while they are allowed
+        if os.geteuid() == 0:
+            os.seteuid(65534)
+        with tempfile.TemporaryDirectory() as folder:
+            gt.save(path := folder + "/a.npy", [1])
+            os.chmod(path, 0o444)
+            try:
+                gt.save(path, [2])
+            except PermissionError:
+                print(gt.load(path, device="cpu").tolist())
+        """,
+        prelude="",
+    )
+    assert finished.stdout == "[1]\n", finished.stderr
