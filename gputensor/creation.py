@@ -5,7 +5,7 @@ from typing import SupportsIndex
 
 import numpy as np
 
-from gputensor._ops.copies import new_ramp, new_tensor, write, write_diagonal
+from gputensor._ops.copies import new_tensor, triangle_mask, write, write_diagonal
 from gputensor._ops.transfer import operand
 from gputensor._tensor import Tensor
 from gputensor._typing import DTypeLike, Order, Shape, TensorLike
@@ -171,19 +171,6 @@ def diag(v: TensorLike, k: SupportsIndex = 0) -> Tensor:
     return result
 
 
-def _staircase(
-    operation: str, rows: int, columns: int, k: SupportsIndex, device: str | None
-) -> tuple[Tensor, Tensor]:
-    """Each column's number, and beside each row the column where diagonal `k` crosses it."""
-    if rows < 0 or columns < 0:
-        raise ValueError(f"{operation}: shape {(rows, columns)} has a negative extent")
-    offset = max(-rows, min(operator.index(k), columns))
-    below = max(0, -offset)
-    count = max(columns, rows + offset) + below
-    line = new_ramp(operation, count, -below, 1, "int32" if count < 2**31 else "int64", device)
-    return line[below : below + columns], line[below + offset : below + offset + rows, None]
-
-
 def tri(
     N: SupportsIndex,
     M: SupportsIndex | None = None,
@@ -193,18 +180,16 @@ def tri(
     device: str | None = None,
 ) -> Tensor:
     """Return an N × M matrix with ones on and below diagonal `k` and zeros above it."""
-    rows, columns = operator.index(N), operator.index(N if M is None else M)
-    column, boundary = _staircase("tri", rows, columns, k, device)
-    return (column <= boundary).astype(float if dtype is None else dtype, copy=False)
+    mask = triangle_mask("tri", (N, N if M is None else M), k, False, device)
+    return mask.astype(float if dtype is None else dtype, "C")
 
 
 def _triangle(operation: str, m: TensorLike, k: SupportsIndex, upper: bool) -> Tensor:
     m = operand(operation, m)
     if m.ndim == 0:
         raise ValueError(f"{operation}: expected a matrix, got a 0-d tensor")
-    rows, columns = m.shape[-2:] if m.ndim > 1 else m.shape * 2
-    column, boundary = _staircase(operation, rows, columns, k, m.device)
-    return where(column >= boundary if upper else column <= boundary, m, False)
+    shape = m.shape[-2:] if m.ndim > 1 else m.shape * 2
+    return where(triangle_mask(operation, shape, k, upper, m.device), m, False)
 
 
 def tril(m: TensorLike, k: SupportsIndex = 0) -> Tensor:

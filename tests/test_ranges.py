@@ -100,3 +100,16 @@ def test_tri(device):
 def test_errors(device, call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+@pytest.mark.parametrize("shape", [(0, 0), (0, 3), (3, 0), (1, 1), (1, 5), (5, 1), (4, 7), (33, 9)])
+def test_triangles(device, shape):
+    array = np.arange(1.0, 1 + 2 * shape[0] * shape[1]).reshape(2, *shape[::-1]).mT
+    for k in -(10**30), -33, -5, -4, -1, 0, 1, 4, 7, 10**30:
+        near = max(-99, min(k, 99))
+        assert_same(gt.tri(*shape, k, "int8"), np.tri(*shape, near, "int8"))
+        for name in "tril", "triu":
+            result = getattr(gt, name)(gt.asarray(array), k)
+            assert_same(result, getattr(np, name)(array, near))
+            assert result.is_contiguous
+    gt.tri(*shape, dtype=bool)[...] = True

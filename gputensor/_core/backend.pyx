@@ -177,7 +177,7 @@ cdef class Backend:
         raise NotImplementedError
 
     cdef int ramp(self, const View* out, const View* start, const View* step) except -1:
-        """Fill a vector with `start + index * step`."""
+        """Fill a vector with `start + index * step`, or bools with whether that int64 is >= 0."""
         raise NotImplementedError
 
     cdef int random_bits(
@@ -190,7 +190,7 @@ cdef class Backend:
         uint64_t lowest,
         uint64_t span,
     ) except -1:
-        """Fill `out` from a counter-based generator."""
+        """Fill `out` from a counter-based generator, as src/random/philox.h describes."""
         raise NotImplementedError
 
     cdef object factoriser(self):

@@ -15,7 +15,11 @@ cdef void _fill_ramp(_Element* out, Py_ssize_t count, _Element start, _Element s
 
 
 cdef void _ramp(char* out, DType dtype, Py_ssize_t count, char* start, char* step) noexcept nogil:
-    if dtype == DT_FLOAT64:
+    cdef Py_ssize_t k
+    if dtype == DT_BOOL:
+        for k in range(count):
+            out[k] = (<int64_t*>start)[0] + k * (<int64_t*>step)[0] >= 0
+    elif dtype == DT_FLOAT64:
         _fill_ramp(<double*>out, count, (<double*>start)[0], (<double*>step)[0])
     elif dtype == DT_FLOAT32:
         _fill_ramp(<float*>out, count, (<float*>start)[0], (<float*>step)[0])

@@ -1,5 +1,6 @@
 """The Backend of the cpu device."""
 
+cimport cython
 cimport numpy as cnp
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
@@ -12,7 +13,15 @@ from gputensor._core.backend cimport (
     Storage,
     new_storage,
 )
-from gputensor._core.dtypes cimport DT_FLOAT32, DT_FLOAT64, DType, itemsize, numpy_dtype
+from gputensor._core.dtypes cimport (
+    DT_BFLOAT16,
+    DT_BOOL,
+    DT_FLOAT32,
+    DT_FLOAT64,
+    DType,
+    itemsize,
+    numpy_dtype,
+)
 from gputensor._core.layout cimport View, copy_view, is_c_contiguous, size_of
 from gputensor._core.philox cimport Draw, describe_draw, draw_block
 from gputensor._cpu.arrays cimport as_array
@@ -27,6 +36,29 @@ include "assemble.pxi"
 
 cdef enum:
     ALIGNMENT = 64  # what JAX needs in order to share memory
+
+
+cdef extern from "Python.h":
+    int PyContext_Enter(object context) except -1
+    int PyContext_Exit(object context) except -1
+
+
+cdef object QUIET = elementwise.QUIET
+cdef dict PLAIN_UFUNCS = elementwise.PLAIN_UFUNCS
+
+
+@cython.final
+cdef class _Quietly:
+    """Turns NumPy's floating-point warnings off, in a tenth of the time of `np.errstate`."""
+
+    cdef object context
+
+    def __enter__(self):
+        self.context = QUIET.copy()
+        PyContext_Enter(self.context)
+
+    def __exit__(self, kind, error, trace):
+        PyContext_Exit(self.context)
 
 
 cdef object _array_or_none(const View* view):
@@ -73,14 +105,21 @@ cdef class CpuBackend(Backend):
         if out.dtype == source.dtype:
             cnp.PyArray_CopyInto(as_array(out), as_array(source))
         else:
-            elementwise.cast(as_array(out), as_array(source))
+            with _Quietly():
+                elementwise.cast(as_array(out), as_array(source))
         return 0
 
     cdef int map(
         self, str operation, DType dtype, const View* out, const View** inputs, int count
     ) except -1:
         arrays = [as_array(inputs[k]) for k in range(count)]
-        elementwise.apply(operation, numpy_dtype(dtype), as_array(out), arrays)
+        ufunc = PLAIN_UFUNCS.get(operation)
+        cdef bint needs_no_cast = inputs[0].dtype == dtype == inputs[count - 1].dtype
+        with _Quietly():
+            if ufunc is not None and needs_no_cast and DT_BFLOAT16 not in (dtype, out.dtype):
+                ufunc(*arrays, out=as_array(out))
+            else:
+                elementwise.apply(operation, numpy_dtype(dtype), as_array(out), arrays)
         return 0
 
     cdef int join(self, const View* out, const View** pieces, int count, int axis) except -1:
@@ -100,7 +139,9 @@ cdef class CpuBackend(Backend):
         uint64_t axes,
         double divisor,
     ) except -1:
-        return reduce(kind, out, source, other, axes, divisor)
+        with _Quietly():
+            reduce(kind, out, source, other, axes, divisor)
+        return 0
 
     cdef int contract(self, const View* out, const View* a, const View* b) except -1:
         return contract(out, a, b)
@@ -131,11 +172,13 @@ cdef class CpuBackend(Backend):
     ) except -1:
         runs = as_array(counts)
         sequences.checked_total(operation, runs, source.shape[axis])
-        sequences.segment_sum(as_array(out), as_array(source), runs, axis)
+        with _Quietly():
+            sequences.segment_sum(as_array(out), as_array(source), runs, axis)
         return 0
 
     cdef int scan(self, Reduction kind, const View* out, const View* source, int axis) except -1:
-        sequences.scan(as_array(out), as_array(source), axis, multiply=kind != REDUCE_SUM)
+        with _Quietly():
+            sequences.scan(as_array(out), as_array(source), axis, multiply=kind != REDUCE_SUM)
         return 0
 
     cdef int sort(self, const View* values, const View* order, const View* source) except -1:
@@ -162,8 +205,9 @@ cdef class CpuBackend(Backend):
             out.data, size_of(out), out.dtype, distribution, key0, key1, counter, lowest, span
         )
         cdef int64_t index
-        for index in range(draw.blocks):
-            draw_block(draw, index)
+        with nogil:
+            for index in range(draw.blocks):
+                draw_block(draw, index)
         return 0
 
     cdef object factoriser(self):

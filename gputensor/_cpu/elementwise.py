@@ -16,8 +16,8 @@ _BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
 _FLOAT32 = np.dtype(np.float32)
 _BLOCK = 1 << 14
 
-# A GPU raises no floating-point warnings, so neither does this device. Running in a copy of this
-# context takes a tenth of the time of `np.errstate`.
+# A GPU raises no floating-point warnings, so neither does this device. The backend runs NumPy in
+# a copy of this context.
 QUIET = contextvars.Context()
 QUIET.run(np.seterr, all="ignore")
 
@@ -26,21 +26,18 @@ def cast(out: Array, source: Array) -> None:
     """Copy with a cast, which keeps the real part of a complex number."""
     if source.dtype.kind == "c" and out.dtype.kind not in "cb":
         source = source.real
-    QUIET.copy().run(out.__setitem__, ..., source)
+    out[...] = source
 
 
 def apply(operation: str, dtype: Dtype, out: Array, inputs: list[Array]) -> None:
     """Compute the function named `operation` of the inputs, taken as `dtype`, into `out`."""
     loop = _FLOAT32 if dtype is _BFLOAT16 else dtype
-    QUIET.copy().run(_EXCEPTIONS.get(operation, _apply_ufunc), operation, loop, out, inputs)
+    _EXCEPTIONS.get(operation, _apply_ufunc)(operation, loop, out, inputs)
 
 
 def _apply_ufunc(operation: str, loop: Dtype, out: Array, inputs: list[Array]) -> None:
-    ufunc = getattr(np, operation)
-    if inputs[0].dtype is loop is inputs[-1].dtype:
-        ufunc(*inputs, out=out, casting="unsafe")
-    else:
-        ufunc(*inputs, out=out, casting="unsafe", signature=(*[loop] * len(inputs), None))
+    signature = (*[loop] * len(inputs), None)
+    getattr(np, operation)(*inputs, out=out, casting="unsafe", signature=signature)
 
 
 def _clip(operation: str, loop: Dtype, out: Array, inputs: list[Array]) -> None:
@@ -157,4 +154,11 @@ _EXCEPTIONS: dict[str, Routine] = {
     "tolerance": _formula(_tolerance),
     "where": _formula(np.where),
     "within": _formula(_within),
+}
+
+# The backend calls these itself, where no operand needs a cast.
+PLAIN_UFUNCS = {
+    name: ufunc
+    for name, ufunc in vars(np).items()
+    if isinstance(ufunc, np.ufunc) and name not in _EXCEPTIONS
 }

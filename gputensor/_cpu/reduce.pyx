@@ -61,12 +61,10 @@ cdef int reduce(
     uint64_t axes,
     double divisor,
 ) except -1:
-    # A GPU cannot warn of overflow or NaN, so this device does not either.
-    with np.errstate(all="ignore"):
-        if kind == REDUCE_ARGMAX or kind == REDUCE_ARGMIN:
-            as_array(out)[...] = locate(kind, source, axes)
-        else:
-            in_order_of(out, source)[...] = compute(kind, out.dtype, source, other, axes, divisor)
+    if kind == REDUCE_ARGMAX or kind == REDUCE_ARGMIN:
+        as_array(out)[...] = locate(kind, source, axes)
+    else:
+        in_order_of(out, source)[...] = compute(kind, out.dtype, source, other, axes, divisor)
     return 0
 
 
@@ -189,11 +187,17 @@ cdef object dot(object a, object b, tuple axes, DType dtype):
     if len(axes) < a.ndim:
         return total(np.multiply(a.conj(), b, dtype=wide), axes, without_halves(dtype))
     cdef bint single = is_inexact(dtype) and itemsize(real_dtype(dtype)) == 4
+    cdef int64_t chain = SINGLE_DOT_CHAIN if single else DOUBLE_DOT_CHAIN, size = a.size
+    if size > chain and all([x.dtype == wide and x.flags.c_contiguous for x in (a, b)]):
+        # One call for all the whole pieces.
+        a, b, cut = a.reshape(-1), b.reshape(-1), size - size % chain
+        sums = np.vecdot(a[:cut].reshape(-1, chain), b[:cut].reshape(-1, chain))
+        return add_up(sums) + vdot(a[cut:], b[cut:])
     return in_halves(
         lambda x, y: vdot(x.astype(wide, copy=False), y.astype(wide, copy=False)),
         (a, b),
         axes,
-        SINGLE_DOT_CHAIN if single else DOUBLE_DOT_CHAIN,
+        chain,
     )
 
 

@@ -11,6 +11,8 @@ def checked_total(operation: str, counts: Array, expected: int) -> int:
     """The sum of the counts, which must be `expected` unless that is -1."""
     if counts.dtype == bool:
         total = int(np.count_nonzero(counts))
+    elif counts.size == 1 and 0 <= counts.item() <= LARGEST_COUNT:
+        total = counts.item()
     else:
         lowest, highest = int(counts.min(initial=0)), int(counts.max(initial=0))
         for count in lowest, highest:
@@ -28,12 +30,11 @@ def repeat(out: Array, source: Array | None, counts: Array, axis: int) -> None:
     if out.size == 0:
         return
     if counts.dtype == bool:
-        out[...] = np.flatnonzero(counts) if source is None else source.compress(counts, axis)
+        out[...] = counts.nonzero()[0] if source is None else source.compress(counts, axis)
     else:
         out[...] = np.repeat(np.arange(counts.size) if source is None else source, counts, axis)
 
 
-@np.errstate(all="ignore")
 def segment_sum(out: Array, source: Array, counts: Array, axis: int) -> None:
     filled = np.flatnonzero(counts)
     starts = np.cumsum(counts[filled]) - counts[filled]
@@ -44,10 +45,15 @@ def segment_sum(out: Array, source: Array, counts: Array, axis: int) -> None:
         out.swapaxes(0, axis)[filled] = sums.swapaxes(0, axis)
 
 
-@np.errstate(all="ignore")
 def scan(out: Array, source: Array, axis: int, *, multiply: bool) -> None:
     operation = np.multiply if multiply else np.add
     operation.accumulate(source, axis, wide_dtype(source.dtype), out)
+
+
+def _has_negative_zero(array: Array) -> bool:
+    """Its bits are those of the lowest integer."""
+    lowest = -1 << 8 * array.itemsize - 1
+    return array.dtype.kind == "f" and int(array.view(f"i{array.itemsize}").min()) == lowest
 
 
 def sort(values: Array | None, order: Array | None, source: Array) -> None:
@@ -56,7 +62,7 @@ def sort(values: Array | None, order: Array | None, source: Array) -> None:
     if values is not None:
         values[...] = source
         # The unstable sort is far faster, and only zeros of both signs would show it.
-        values.sort(stable=source.dtype.kind == "f" and np.signbit(source[source == 0]).any())
+        values.sort(stable=_has_negative_zero(values))
 
 
 def search(out: Array, haystack: Array, needles: Array, right: bool) -> None:

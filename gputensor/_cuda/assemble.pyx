@@ -118,7 +118,7 @@ cdef int join(Device device, const View* out, const View** pieces, int count, in
 
 cdef int ramp(Device device, const View* out, const View* start, const View* step) except -1:
     cdef Ramp params = Ramp(<char*>out.data, out.shape[0], 0, 0)
-    memcpy(&params.start, start.data, itemsize(out.dtype))
-    memcpy(&params.step, step.data, itemsize(out.dtype))
+    memcpy(&params.start, start.data, itemsize(start.dtype))
+    memcpy(&params.step, step.data, itemsize(step.dtype))
     cdef int64_t blocks = min(ceil_div(params.count, ASSEMBLE_THREADS), _most_blocks(device))
     return (<Kernel>ramp_kernels[<int>out.dtype]).launch(device, &params, blocks, ASSEMBLE_THREADS)

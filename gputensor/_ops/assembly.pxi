@@ -2,15 +2,38 @@
 
 
 def new_ramp(str operation, count, start, step, dtype, device):
-    """The vector ``start + k * step``, in int32, int64, float32 or float64."""
+    """The vector ``start + k * step``, in int32, int64, float32 or float64.
+
+    In bool, it is whether that integer is at least 0.
+    """
     cdef Tensor tensor = new_tensor(operation, count, dtype, "C", device)
+    cdef DType counted = DT_INT64 if tensor._view.dtype == DT_BOOL else tensor._view.dtype
     cdef double buffers[2][2]
     cdef View constants[2]
     if size_of(&tensor._view):
-        set_constant(&constants[0], buffers[0], start, tensor._view.dtype)
-        set_constant(&constants[1], buffers[1], step, tensor._view.dtype)
+        set_constant(&constants[0], buffers[0], start, counted)
+        set_constant(&constants[1], buffers[1], step, counted)
         backend_of(tensor).ramp(&tensor._view, &constants[0], &constants[1])
     return tensor
+
+
+def triangle_mask(str operation, shape, offset, bint upper, device):
+    """A read-only matrix that is true on a diagonal, and above or below it.
+
+    It views one bool for each diagonal.
+    """
+    cdef View matrix
+    set_shape(operation, &matrix, shape)
+    rows, columns = shape_of(&matrix)
+    diagonal = rows + max(-rows, min(saturated_index(offset), columns))
+    step = 1 if upper else -1
+    cdef Tensor mask = new_ramp(operation, rows + columns, -step * diagonal, step, bool, device)
+    set_c_order(&matrix)
+    copy_axes(&mask._view, &matrix)
+    mask._view.data += matrix.shape[0]
+    mask._view.strides[0], mask._view.strides[1] = -1, 1
+    mask._readonly = True
+    return mask
 
 
 cdef void _insert_axis(View* view, const View* source, int axis) noexcept:

@@ -12,6 +12,9 @@ def new_tensor(
     model: Tensor | None = None,
     number: complex | None = None,
 ) -> Tensor: ...
+def triangle_mask(
+    operation: str, shape: Shape, offset: SupportsIndex, upper: bool, device: str | None
+) -> Tensor: ...
 def new_ramp(
     operation: str, count: int, start: float, step: float, dtype: DTypeLike, device: str | None
 ) -> Tensor: ...

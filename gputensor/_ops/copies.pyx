@@ -4,6 +4,7 @@ from libc.stdint cimport INT64_MAX, int64_t
 
 from gputensor._core.dtypes cimport (
     DT_BOOL,
+    DT_INT64,
     DTYPE_COUNT,
     dtype_name,
     is_complex,

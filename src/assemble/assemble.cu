@@ -50,22 +50,25 @@ GT_DEVICE double advance(double start, double k, double step) {
   return __dadd_rn(start, __dmul_rn(k, step));
 }
 
-template <class Unsigned>
-GT_DEVICE Unsigned advance(Unsigned start, Unsigned k, Unsigned step) {
+template <class Integer>
+GT_DEVICE Integer advance(Integer start, Integer k, Integer step) {
   return start + k * step;
 }
 
-template <class T>
+template <class T, class Stored = T>
 GT_DEVICE void fill_ramp(const Ramp& p) {
   T start = reinterpret<T>(p.start);
   T step = reinterpret<T>(p.step);
   uint64_t threads = uint64_t(gridDim.x) * ASSEMBLE_THREADS;
   GT_NO_UNROLL
   for (uint64_t k = blockIdx.x * ASSEMBLE_THREADS + threadIdx.x; k < p.count; k += threads) {
-    reinterpret_cast<T*>(p.out)[k] = k ? advance(start, T(k), step) : start;
+    T value = k ? advance(start, T(k), step) : start;
+    if constexpr (sizeof(Stored) == 1) value = value >= 0;
+    reinterpret_cast<Stored*>(p.out)[k] = value;
   }
 }
 
+GT_KERNEL(ramp_bool, Ramp, ASSEMBLE_THREADS) { fill_ramp<int64_t, bool>(p); }
 GT_KERNEL(ramp_int32, Ramp, ASSEMBLE_THREADS) { fill_ramp<uint32_t>(p); }
 GT_KERNEL(ramp_int64, Ramp, ASSEMBLE_THREADS) { fill_ramp<uint64_t>(p); }
 GT_KERNEL(ramp_float32, Ramp, ASSEMBLE_THREADS) { fill_ramp<float>(p); }
