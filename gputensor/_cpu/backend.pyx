@@ -25,8 +25,7 @@ from gputensor._core.dtypes cimport (
 from gputensor._core.layout cimport View, copy_view, is_c_contiguous, size_of
 from gputensor._core.philox cimport Draw, describe_draw, draw_block
 from gputensor._cpu.arrays cimport as_array
-from gputensor._cpu.contract cimport contract
-from gputensor._cpu.reduce cimport reduce
+from gputensor._cpu cimport contract as contractions, reduce as reductions
 
 from gputensor._cpu import elementwise, indexing, sequences
 
@@ -140,11 +139,11 @@ cdef class CpuBackend(Backend):
         double divisor,
     ) except -1:
         with _Quietly():
-            reduce(kind, out, source, other, axes, divisor)
+            reductions.reduce(kind, out, source, other, axes, divisor)
         return 0
 
     cdef int contract(self, const View* out, const View* a, const View* b) except -1:
-        return contract(out, a, b)
+        return contractions.contract(out, a, b)
 
     cdef int gather(self, str operation, const View* out, const Selection* selection) except -1:
         base, indices, axes = _unpack(selection)
