@@ -126,6 +126,17 @@ def test_tiles(gpu, dtype, shape, share_bits, splits):
 
 
 @pytest.mark.parametrize("dtype", MAIN)
+@pytest.mark.parametrize(
+    ("row_bits", "width", "stages", "splits", "band"),
+    [(5, 64, 3, 1, 2), (6, 24, 4, 2, 1), (7, 64, 3, 1, 12), (7, 8, 6, 5, 2), (7, 48, 4, 1, 1)],
+)
+def test_panels(gpu, dtype, row_bits, width, stages, splits, band):
+    choices = {"row_bits": row_bits, "width": width, "stages": stages, "splits": splits}
+    check_route("panels", dtype, 4, {**choices, "band": band}, batch=2, rows=270, columns=90)
+    check_route("panels", dtype, 2, choices, batch=1, rows=20, columns=20, terms=1200)
+
+
+@pytest.mark.parametrize("dtype", MAIN)
 @pytest.mark.parametrize("box_rows", [1, 5, 48, 1024])
 def test_stream(gpu, dtype, box_rows):
     choices = {"box_rows": box_rows, "blocks": 3}
@@ -137,6 +148,13 @@ def test_stream(gpu, dtype, box_rows):
 @pytest.mark.parametrize("copied", range(8))
 def test_gemm(gpu, dtype, copied):
     check_route("gemm", dtype, 10 if copied == 0 else 3, {"copied": copied})
+
+
+@pytest.mark.parametrize("name", ["dots", "tiles", "panels", "stream"])
+@pytest.mark.parametrize("copied", range(1, 8))
+def test_our_kernels_on_permuted_copies(gpu, name, copied):
+    check_route(name, MAIN[copied % 4], 3, {"copied": copied}, batch=1 + (name != "stream"), terms=20)
+    assert latest_plan()[2] == copied
 
 
 @pytest.mark.parametrize("name", ROUTES)
@@ -152,7 +170,7 @@ def test_a_gate_on_a_shuffled_state(gpu, name):
     assert np.array_equal(result.numpy(), np.tensordot(gate, state.transpose(shuffled), axes))
 
 
-@pytest.mark.parametrize("name", ["dots", "tiles", "stream"])
+@pytest.mark.parametrize("name", ["dots", "tiles", "panels", "stream"])
 def test_indices_that_need_64_bit_division(gpu, name):
     with forced({"offsets.narrow_bits": 2}):
         check_route(name, "float64", 8, {"box_rows": 4}, batch=1, terms=20)
@@ -190,7 +208,7 @@ def test_offsets_beyond_32_bits(run_program):
             emulator.set_capacity(16 << 30)
         a = gt.empty((9, 2**28 + 1), "float32", device="cuda")[::8, :3]
         a[...] = host = np.arange(6, dtype="float32").reshape(2, 3)
-        for route in range(4):
+        for route in range(5):
             with forced({"contract.route": route}):
                 assert (a @ a.T).tolist() == (host @ host.T).tolist()
                 assert (a.T @ a).tolist() == (host.T @ host).tolist()

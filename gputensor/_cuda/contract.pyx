@@ -48,18 +48,21 @@ from gputensor._cuda.tuning cimport choice
 
 include "routes/problem.pxi"
 include "routes/plan.pxi"
+include "routes/copies.pxi"
 include "routes/dots.pxi"
 include "routes/tiles.pxi"
+include "routes/panels.pxi"
 include "routes/stream.pxi"
 include "routes/gemm.pxi"
 
-ROUTES = ("dots", "tiles", "stream", "gemm")
+ROUTES = ("dots", "tiles", "stream", "gemm", "panels")
 
 cdef enum:
     DOTS
     TILES
     STREAM
     GEMM
+    PANELS
     ROUTE_COUNT
 
 cdef enum:
@@ -69,43 +72,104 @@ cdef enum:
 # Below this estimate a call takes as long as its launch, so no other route is worth planning.
 cdef double LAUNCH_BOUND = 4.7
 
+# The microseconds for which the host is busy.
+cdef double LAUNCH_HOST_TIME = 3.5
+cdef double GEMM_HOST_TIME = 10
+
+# On the estimates of the other routes, when one is forced.
+cdef double UNWANTED = 1e9
+
 cdef dict plans = {}
 cdef dict forced_when_planned = {}
 cdef Plan latest = None
 
 
+# The best route for one set of copies.
+cdef struct Candidate:
+    Copies copies
+    Problem problem
+    int route
+    double cost
+    DotsChoice dots
+    TilesChoice tiles
+    PanelsChoice panels
+    StreamChoice stream
+    GemmChoice gemm
+
+
+cdef double route_cost(Candidate* c, int route) except -1:
+    if route == DOTS:
+        return choose_dots(&c.dots, &c.problem)
+    if route == TILES:
+        return choose_tiles(&c.tiles, &c.problem)
+    if route == PANELS:
+        return choose_panels(&c.panels, &c.problem)
+    if route == STREAM:
+        return choose_stream(&c.stream, &c.problem)
+    return choose_gemm(&c.gemm, &c.problem)
+
+
+cdef Plan plan_route(const Candidate* c):
+    if c.route == DOTS:
+        return plan_dots(&c.dots, &c.problem)
+    if c.route == TILES:
+        return plan_tiles(&c.tiles)
+    if c.route == PANELS:
+        return plan_panels(&c.panels)
+    if c.route == STREAM:
+        return plan_stream(&c.stream, &c.problem)
+    return plan_gemm(&c.gemm, &c.problem)
+
+
+cdef int choose_route(Candidate* c, int wanted) except -1:
+    cdef int route, copied = c.copies.copied
+    cdef double cost, copying = copies_cost(&c.problem, copied)
+    cdef double launching = LAUNCH_HOST_TIME * ((copied & 1) + (copied >> 1 & 1) + (copied >> 2))
+    c.cost = INFINITY
+    for route in range(ROUTE_COUNT):
+        cost = copying + route_cost(c, route)
+        cost = max(cost, launching + (GEMM_HOST_TIME if route == GEMM else LAUNCH_HOST_TIME))
+        if wanted not in (-1, route):
+            cost *= UNWANTED
+        if cost < c.cost:
+            c.cost = cost
+            c.route = route
+        if c.cost <= LAUNCH_BOUND:
+            break
+    return 0
+
+
 cdef Plan make_plan(Device device, const View* out, const View* a, const View* b):
     cdef Problem problem
-    cdef DotsChoice dots
-    cdef TilesChoice tiles
-    cdef StreamChoice stream
-    cdef GemmChoice library
-    cdef double[ROUTE_COUNT] costs
-    cdef Plan plan
-    cdef int other, route = DOTS
-    describe(&problem, device, out, a, b)
-    costs[DOTS] = choose_dots(&dots, &problem)
+    cdef Candidate[2] candidates
+    cdef Candidate* best = &candidates[0]
+    cdef Candidate* trial = &candidates[1]
+    cdef int copied
     cdef int wanted = choice("contract.route", -1)
-    if costs[DOTS] > LAUNCH_BOUND or wanted > DOTS:
-        costs[TILES] = choose_tiles(&tiles, &problem)
-        costs[STREAM] = choose_stream(&stream, &problem)
-        costs[GEMM] = choose_gemm(&library, &problem)
-        for other in range(ROUTE_COUNT):
-            if costs[other] < costs[route]:
-                route = other
-    if 0 <= wanted < ROUTE_COUNT and costs[wanted] < INFINITY:
-        route = wanted
+    cdef int required = choice("contract.copied", -1)
+    describe(&problem, device, out, a, b)
+    cdef double least = LAUNCH_HOST_TIME + memory_time(&problem)
+    best.cost = INFINITY
+    for copied in range(8):
+        if required >= 0 and (copied & required != required or best.cost < UNWANTED):
+            continue
+        if copies_cost(&problem, copied) + least >= best.cost:
+            continue
+        trial.copies.copied = copied
+        if copied:
+            apply_copies(&trial.problem, &trial.copies, &problem)
+        else:
+            copy_problem(&trial.problem, &problem, False)
+        choose_route(trial, wanted)
+        if trial.cost < best.cost:
+            best, trial = trial, best
 
-    if route == DOTS:
-        plan = plan_dots(&dots, &problem)
-    elif route == TILES:
-        plan = plan_tiles(&tiles, &problem)
-    elif route == STREAM:
-        plan = plan_stream(&stream, &problem)
-    else:
-        plan = plan_gemm(&library, &problem)
-    plan.route = route
-    plan.cost = costs[route]
+    cdef Plan plan = plan_route(best)
+    if best.copies.copied:
+        plan = plan_copies(&best.copies, &problem, plan)
+    plan.route = best.route
+    plan.copied = best.copies.copied
+    plan.cost = best.cost
     return plan
 
 
@@ -161,5 +225,7 @@ cdef int contract(Device device, const View* out, const View* a, const View* b) 
 
 
 def latest_plan():
-    """The route of the latest contraction that summed anything, and its estimated microseconds."""
-    return None if latest is None else (ROUTES[latest.route], latest.cost)
+    """Of the latest contraction that summed anything: its route, its estimated microseconds, and
+    bits that say whether it copied the larger operand, the smaller one and the result.
+    """
+    return None if latest is None else (ROUTES[latest.route], latest.cost, latest.copied)

@@ -100,6 +100,7 @@ GT_DEVICE void dots(const DotsPlan& plan, const char* axes) {
   first += term;
 
   const auto& terms = group_at<2>(axes, plan.terms_at);
+  wait_for_operands(plan.data);
   Long sum;
   if (terms.rank == 1) {
     const int64_t* stride = terms.axis[0].stride;
@@ -117,6 +118,7 @@ GT_DEVICE void dots(const DotsPlan& plan, const char* axes) {
       return needed ? offsets_at(terms, at) : Offsets<2>{};
     });
   }
+  near_the_end(plan.data);
   sum = sum_over_block(plan, sum, term == 0);
 
   if (plan.splits > 1) {
@@ -133,6 +135,6 @@ GT_DEVICE void dots(const DotsPlan& plan, const char* axes) {
   if (wanted && term == 0) set_element(plan.data.out + start.of[2], convert<T>(sum));
 }
 
-GT_KERNEL(dots_compact, CompactDotsParams, MAX_THREADS) { dots(p.plan, p.axes); }
+CONTRACTION_KERNEL(dots_compact, CompactDotsParams, MAX_THREADS) { dots(p.plan, p.axes); }
 
-GT_KERNEL(dots_full, FullDotsParams, MAX_THREADS) { dots(p.plan, p.axes); }
+CONTRACTION_KERNEL(dots_full, FullDotsParams, MAX_THREADS) { dots(p.plan, p.axes); }

@@ -11,12 +11,16 @@ constexpr int FULL_AXES_BYTES = 2560;
 constexpr int TILES_AXES_BYTES = 1024;
 constexpr int STREAM_AXES_BYTES = 1408;
 
+// When a kernel lets the next one start.
+enum Admission : uint32_t { ADMITS_AT_EXIT, ADMITS_AT_START, ADMITS_NEAR_END };
+
 struct ContractOperands {
   const char* a;
   const char* b;
   char* out;
   char* partials;      // one sum for each result and split, when there are several splits
   uint32_t* arrivals;  // one counter for each group of splits, zero between launches
+  uint32_t admits;
 };
 
 // Thread numbers hold, from the lowest bit up: a result, a term, and more of the result.
@@ -57,6 +61,52 @@ struct TilesParams {
   uint32_t columns_at;  // over (b, out); the rows come first, over (a, out)
   uint32_t terms_at;    // over (a, b)
   uint32_t batch_at;    // over (a, b, out)
+  alignas(8) char axes[TILES_AXES_BYTES];
+};
+
+constexpr int PANEL_THREADS = 256;
+constexpr int PANEL_ROWS = 128;    // the most in a tile
+constexpr int PANEL_COLUMNS = 64;  // the most, and half as many if they are complex
+constexpr int PANEL_WARP_ROWS = 32;
+constexpr int PANEL_WARP_COLUMNS = 32;  // likewise
+constexpr int PANEL_LINE_BYTES = 128;
+constexpr int PANEL_PADDING = 5;  // of a finished tile's columns, against bank conflicts
+
+// The threads that share a line of a panel.
+#define PANEL_TERM_LANES(itemsize) ((itemsize) == 16 ? 8 : 16)
+
+// The planner keeps these within 32 bits.
+struct alignas(8) ElementOffsets {
+  int32_t of[2];
+};
+
+struct PanelTables {
+  ElementOffsets lines[PANEL_ROWS + PANEL_COLUMNS];  // in (a or b, out)
+  ElementOffsets terms[2 * PANEL_THREADS];           // in (a, b)
+};
+
+struct PanelsParams {
+  ContractOperands data;
+  Divisor tiles;
+  Divisor band;  // its tiles down the rows
+  Divisor column_tiles;
+  Divisor bands;
+  uint32_t rows;
+  uint32_t columns;
+  uint32_t terms;
+  uint32_t row_bits;  // a tile has 2^row_bits rows
+  uint32_t tile_columns;
+  uint32_t terms_per_split;
+  uint32_t splits;
+  uint32_t stages;
+  uint32_t stage_bytes;
+  uint32_t low_line_bits[2];  // 2^this consecutive threads gather consecutive lines of (a, b)
+  uint32_t stores_down;       // whether consecutive threads store consecutive rows
+  uint32_t store_bits;        // 2^store_bits of them do
+  uint32_t partial_size;      // the elements that one split of a tile leaves
+  uint32_t columns_at;        // the groups are those of TilesParams
+  uint32_t terms_at;
+  uint32_t batch_at;
   alignas(8) char axes[TILES_AXES_BYTES];
 };
 

@@ -1,10 +1,45 @@
 // What the contraction kernels have in common.
 #pragma once
 
+#include "common/handover.cuh"
 #include "common/offsets.cuh"
 #include "common/types.cuh"
 #include "common/vector.cuh"
 #include "contract/params.h"
+
+// As GT_KERNEL, but the kernel works out its offsets while its predecessor still runs. It must call
+// `wait_for_operands` before it touches global memory.
+#ifdef __CUDACC__
+#define CONTRACTION_KERNEL(name, Params, ...) \
+  extern "C" __global__ void __launch_bounds__(__VA_ARGS__) name(const __grid_constant__ Params p)
+#else
+#define CONTRACTION_KERNEL GT_KERNEL
+#endif
+
+// Lets the next kernel's blocks start, up to their own wait.
+GT_DEVICE void admit_successor() {
+#ifdef __CUDACC__
+  asm volatile("// sm_90: griddepcontrol.launch_dependents;");
+#endif
+}
+
+GT_DEVICE void wait_for_operands(const ContractOperands& data) {
+#ifdef __CUDACC__
+  asm volatile("// sm_90: griddepcontrol.wait;" ::: "memory");
+#endif
+  if (data.admits == ADMITS_AT_START) admit_successor();
+}
+
+GT_DEVICE void near_the_end(const ContractOperands& data) {
+  if (data.admits == ADMITS_NEAR_END) admit_successor();
+}
+
+// Hides that a value never changes. The compiler would otherwise keep it widened to a 64-bit byte
+// offset, which spills.
+GT_DEVICE int32_t afresh(int32_t value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
 
 template <int Operands>
 GT_DEVICE const Axes<Operands, FULL_RANK>& group_at(const char* axes, uint32_t at) {
@@ -41,11 +76,5 @@ GT_DEVICE T multiply_add(T a, T b, T sum) {
 // wrote. Which block that is varies, but the order in which it adds their sums does not.
 GT_DEVICE bool arrives_last(uint32_t* arrivals, uint32_t blocks) {
   __syncthreads();
-  bool last = false;
-  if (threadIdx.x == 0) {
-    __threadfence();
-    last = atomicInc(arrivals, blocks - 1) == blocks - 1;
-    __threadfence();
-  }
-  return __syncthreads_or(last);
+  return __syncthreads_or(threadIdx.x == 0 && arrive(arrivals, blocks));
 }

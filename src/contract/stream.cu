@@ -17,13 +17,6 @@ constexpr int ELEMENTS = STREAM_BOX_ELEMENTS(sizeof(T)) / STREAM_THREADS;
 // Skipping an element after each 128 bytes keeps strided rows in different banks.
 GT_DEVICE uint32_t skewed(uint32_t row) { return row + row / (128 / sizeof(T)); }
 
-// Hides that a value never changes. The compiler would otherwise keep it widened to a 64-bit byte
-// offset, which spills.
-GT_DEVICE int32_t afresh(int32_t value) {
-  asm volatile("" : "+r"(value));
-  return value;
-}
-
 // This thread's elements of a box. The planner keeps their offsets within 32 bits.
 struct Elements {
   int32_t offset[ELEMENTS];  // in elements
@@ -105,16 +98,16 @@ GT_DEVICE void multiply(const StreamParams& p, const Columns* small, const T* in
   }
 }
 
-GT_KERNEL(stream, StreamParams, STREAM_THREADS, 3) {
+CONTRACTION_KERNEL(stream, StreamParams, STREAM_THREADS, 3) {
   uint32_t chunks = (p.columns + STREAM_COLUMNS - 1) / STREAM_COLUMNS;
   Columns* small = reinterpret_cast<Columns*>(dynamic_shared());
   T* in = reinterpret_cast<T*>(small + p.terms * chunks);
   T* out = in + p.terms * p.pitch;
 
   Elements loads = locate_elements(p, 0, p.terms);
+  Elements stores = locate_elements(p, p.store_at, p.columns);
   T loaded[ELEMENTS] = {};
-  auto start_loads = [&](uint32_t box) {
-    Offsets<2> start = locate_box(p, box);
+  auto start_loads = [&](Offsets<2> start) {
     const T* source = reinterpret_cast<const T*>(p.data.a + start.of[0]);
     GT_UNROLL
     for (int i = 0; i < ELEMENTS; ++i) {
@@ -122,7 +115,9 @@ GT_KERNEL(stream, StreamParams, STREAM_THREADS, 3) {
     }
     return reinterpret_cast<T*>(p.data.out + start.of[1]);
   };
-  T* next_target = start_loads(blockIdx.x);
+  Offsets<2> first = locate_box(p, blockIdx.x);
+  wait_for_operands(p.data);
+  T* next_target = start_loads(first);
 
   // The spare columns of the last chunk stay unset: their sums are never stored.
   GT_NO_UNROLL
@@ -130,7 +125,6 @@ GT_KERNEL(stream, StreamParams, STREAM_THREADS, 3) {
     Offsets<2> element = offsets_at(group_at<2>(p.axes, p.small_at), i);
     reinterpret_cast<T*>(small)[element.of[1]] = element_at<T>(p.data.b + element.of[0]);
   }
-  Elements stores = locate_elements(p, p.store_at, p.columns);
 
   GT_NO_UNROLL
   for (uint32_t box = blockIdx.x; box < p.boxes; box += gridDim.x) {
@@ -139,7 +133,11 @@ GT_KERNEL(stream, StreamParams, STREAM_THREADS, 3) {
       if (i < loads.count) in[loads.position[i]] = loaded[i];
     }
     T* target = next_target;
-    if (box + gridDim.x < p.boxes) next_target = start_loads(box + gridDim.x);
+    if (box + gridDim.x < p.boxes) {
+      next_target = start_loads(locate_box(p, box + gridDim.x));
+    } else {
+      near_the_end(p.data);
+    }
     __syncthreads();
     multiply(p, small, in, out, chunks);
     __syncthreads();

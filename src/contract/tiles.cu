@@ -7,32 +7,8 @@
 //
 // for GT_TYPE in float32 float64 complex64 complex128
 
-#include "common/mma_16x8.cuh"
 #include "common/warp.cuh"
-#include "contract/shared.cuh"
-
-using T = GT_TYPE;
-constexpr int PARTS = is_complex<T> ? 2 : 1;
-
-// A lane's share of a tile. Sum [i][j][part][h] is of row 8i + lane / 4 and column
-// 8j + 4h + lane % 4.
-template <int Rows, int Columns>
-struct Sums {
-  static constexpr int COUNT = Rows * Columns / WARP_SIZE;
-  double at[Rows / 8][Columns / 8][PARTS][2];
-};
-
-// One element of the result, in double precision.
-using Sum = Vector<double, PARTS>;
-
-GT_DEVICE void add(Sum& sum, const Sum& more) {
-  GT_UNROLL
-  for (int part = 0; part < PARTS; ++part) sum.at[part] += more.at[part];
-}
-
-GT_DEVICE T narrowed(const Sum& sum) {
-  return convert<T>(complex128{sum.at[0], sum.at[PARTS - 1]});
-}
+#include "contract/fragments.cuh"
 
 // Where a tile lies. Lane l holds the offsets of row l and of column l, or of the last there is.
 struct Tile {
@@ -65,30 +41,6 @@ GT_DEVICE Tile locate_tile(const TilesParams& p, uint32_t index, uint32_t lane) 
           p.columns - column};
 }
 
-// Adds the products of four terms.
-template <int Rows, int Columns>
-GT_DEVICE void multiply(Sums<Rows, Columns>& sums, const T (&a)[Rows / 8],
-                        const T (&b)[Columns / 8]) {
-  auto add_products = [&](int part, auto of_a, auto of_b) {
-    GT_UNROLL
-    for (int i = 0; i < Rows / 8; i += 2) {
-      GT_UNROLL
-      for (int j = 0; j < Columns / 8; ++j) {
-        mma_16x8(sums.at[i][j][part], sums.at[i + 1][j][part], of_a(a[i]), of_a(a[i + 1]),
-                 of_b(b[j]));
-      }
-    }
-  };
-  auto re = [](T x) { return double(real(x)); };
-  auto im = [](T x) { return double(imag(x)); };
-  add_products(0, re, re);
-  if constexpr (is_complex<T>) {
-    add_products(1, re, im);
-    add_products(0, im, [&](T x) { return -im(x); });
-    add_products(1, im, re);
-  }
-}
-
 // Sums the terms from `first` to `stop`, with the loads of 4 * Steps of them in flight.
 template <int Rows, int Columns, int Steps>
 GT_DEVICE Sums<Rows, Columns> sum_terms(const TilesParams& p, const Tile& tile, uint32_t first,
@@ -97,7 +49,8 @@ GT_DEVICE Sums<Rows, Columns> sum_terms(const TilesParams& p, const Tile& tile, 
   const char* b_columns[Columns / 8];
   GT_UNROLL
   for (int i = 0; i < Rows / 8; ++i) a_rows[i] = p.data.a + shuffle(tile.a_row, 8 * i + lane / 4);
-  // Dealing out the columns as 0 4 1 5 2 6 3 7 gives neighbouring lanes neighbouring sums.
+  // Dealing out the columns as 0 4 1 5 2 6 3 7 gives neighbouring lanes neighbouring sums: sum
+  // [i][j][part][h] is then of column 8j + 4h + lane % 4.
   uint32_t column = lane / 8 + (lane & 4);
   GT_UNROLL
   for (int j = 0; j < Columns / 8; ++j) {
@@ -106,6 +59,7 @@ GT_DEVICE Sums<Rows, Columns> sum_terms(const TilesParams& p, const Tile& tile, 
 
   const auto& terms = group_at<2>(p.axes, p.terms_at);
   Sums<Rows, Columns> sums = {};
+  wait_for_operands(p.data);
   GT_NO_UNROLL
   for (; first < stop; first += 4 * Steps) {
     Offsets<2> offsets[Steps];
@@ -141,17 +95,6 @@ GT_DEVICE Sums<Rows, Columns> sum_terms(const TilesParams& p, const Tile& tile, 
     }
   }
   return sums;
-}
-
-// A lane's sums are numbered in the order of `Sums::at`, leaving out the part.
-template <int Rows, int Columns>
-GT_DEVICE Sum sum_at(const Sums<Rows, Columns>& sums, int number) {
-  Sum sum;
-  GT_UNROLL
-  for (int part = 0; part < PARTS; ++part) {
-    sum.at[part] = sums.at[number / (Columns / 4)][number % (Columns / 4) / 2][part][number % 2];
-  }
-  return sum;
 }
 
 // The whole warp must call this.
@@ -201,6 +144,7 @@ GT_DEVICE void tiles(const TilesParams& p) {
   uint32_t first = (split * sharers + share) * p.terms_per_warp;
   uint32_t stop = tile.rows ? min(first + p.terms_per_warp, p.terms) : 0;
   Sums<Rows, Columns> sums = sum_terms<Rows, Columns, Steps>(p, tile, first, stop, lane);
+  near_the_end(p.data);
   if (sharers == 1 && p.splits == 1) return store_tile(p, tile, sums, lane);
 
   Sum* shares = reinterpret_cast<Sum*>(dynamic_shared()) + (warp - share) * SIZE + lane;
@@ -233,12 +177,12 @@ GT_DEVICE void tiles(const TilesParams& p) {
 }
 
 // The planner knows these shapes. A complex tile of 32 rows has half the columns of a real one.
-GT_KERNEL(tiles_0, TilesParams, 512) { tiles<16, 8, 8 / PARTS>(p); }
+CONTRACTION_KERNEL(tiles_0, TilesParams, 512) { tiles<16, 8, 8 / PARTS>(p); }
 
-GT_KERNEL(tiles_1, TilesParams, 512) { tiles<16, 16, 4 - 2 * (sizeof(T) == 16)>(p); }
+CONTRACTION_KERNEL(tiles_1, TilesParams, 512) { tiles<16, 16, 4 - 2 * (sizeof(T) == 16)>(p); }
 
-GT_KERNEL(tiles_2, TilesParams, 256, 2) { tiles<32, 16 / PARTS, 4 / PARTS>(p); }
+CONTRACTION_KERNEL(tiles_2, TilesParams, 256, 2) { tiles<32, 16 / PARTS, 4 / PARTS>(p); }
 
 // Three blocks of 128 threads fit in up to 168 registers each. A spill cost float64 a third of its
 // speed.
-GT_KERNEL(tiles_3, TilesParams, 256) { tiles<32, 32 / PARTS, 4 / PARTS>(p); }
+CONTRACTION_KERNEL(tiles_3, TilesParams, 256) { tiles<32, 32 / PARTS, 4 / PARTS>(p); }

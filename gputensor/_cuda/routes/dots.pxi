@@ -59,6 +59,20 @@ cdef double dots_traffic(const DotsChoice* c, const Problem* p, int operand) noe
     return max(1.0, distinct * p.itemsize / min(run, LINE_BYTES))
 
 
+cdef double dots_scattering(
+    const DotsChoice* c, const Problem* p, int operand, int in_flight
+) noexcept:
+    cdef int64_t results = 1 << (c.block_bits - c.term_bits)
+    cdef int64_t terms = in_flight << c.term_bits
+    cdef int64_t blocks = p.multiprocessors * (DOTS_RESIDENT_THREADS >> c.block_bits)
+    return scattered_time(
+        p,
+        operand,
+        run_bytes(p.itemsize, operand, &c.results, results, &c.terms, terms),
+        run_bytes(p.itemsize, operand, &c.results, results * blocks, &c.terms, 4 * terms),
+    )
+
+
 cdef double dots_cost(const DotsChoice* c, const Problem* p, int in_flight) noexcept:
     cdef int64_t blocks = dots_groups(c, p.m * p.n * p.batches) * c.splits
     cdef double warps = ceil_div(blocks, p.multiprocessors) << (c.block_bits - 5)
@@ -69,11 +83,13 @@ cdef double dots_cost(const DotsChoice* c, const Problem* p, int in_flight) noex
     cdef double storing = 1.5 * dots_traffic(c, p, OUT) / (1 << c.term_bits)
     cdef double cycles = warps * (loads * per_load + 2.8 + 11 * c.results.rank + storing)
     cdef double waves = max(1.0, warps * WARP_SIZE / DOTS_RESIDENT_THREADS)
+    cdef double scattering = dots_scattering(c, p, A, in_flight)
+    scattering += dots_scattering(c, p, B, in_flight) + dots_scattering(c, p, OUT, in_flight)
     return 2.3 + 0.58 * (c.splits > 1) + blend(
         cycles / CYCLES_PER_MICROSECOND,
         waves * (1.8 + rounds * (0.31 + 0.2 * steps)),
         operand_bytes(p, A) * p.n / CACHE_RATE,
-        1.1 * memory_time(p),
+        1.1 * memory_time(p) + 1.0 * scattering,
     )
 
 

@@ -13,6 +13,7 @@ cdef extern from "contract/params.h":
         char* out
         char* partials
         uint32_t* arrivals
+        uint32_t admits
 
     cdef struct DotsPlan:
         uint64_t results, terms, terms_per_split
@@ -38,7 +39,7 @@ cdef dict arrival_counters = {}
 @cython.internal
 cdef class Plan:
     cdef vector[int64_t] key
-    cdef int route
+    cdef int route, copied
     cdef double cost
     cdef bint swapped
 
@@ -97,6 +98,7 @@ cdef KernelPlan kernel_plan(const Problem* p, str source, str entry, size_t para
         plan.kernel = kernels[key] = Kernel(f"contract/{source}-{name}", entry)
     plan.params_bytes = params_bytes
     plan.swapped = p.swapped
+    (<ContractOperands*>&plan.params).admits = choice("contract.admits", 2)
     return plan
 
 

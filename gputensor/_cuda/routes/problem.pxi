@@ -9,11 +9,14 @@ cdef enum:
     SECTOR_BYTES = 32
     LINE_BYTES = 128
     WARP_SIZE = 32
+    LONG_RUN_BYTES = 1024  # a longer run is no faster
 
 # What an H100 moves in a microsecond, reads plus writes, and how much its L2 cache holds on to.
 cdef double MEMORY_RATE = 2.95e6
 cdef double CACHE_RATE = 6e6
 cdef double CACHED_BYTES = 6e6
+# Up to this many bytes, a sector stays in the L2 cache until the rest of it is wanted.
+cdef double RESIDENT_BYTES = 2e7
 cdef double CYCLES_PER_MICROSECOND = 1750
 
 
@@ -26,6 +29,11 @@ cdef struct Problem:
     bint swapped  # A is the caller's second operand
     Space rows, columns, terms, batch
     int64_t m, n, k, batches
+
+
+# The leading indices of each group.
+cdef struct Patch:
+    int64_t rows, columns, terms
 
 
 cdef inline void clear_group(Space* group, int operands=3) noexcept:
@@ -61,6 +69,13 @@ cdef inline void order_group(Space* group, int operand) noexcept:
         merge_axes(group)
 
 
+cdef void order_groups(Problem* p) noexcept:
+    order_group(&p.rows, A)
+    order_group(&p.columns, B)
+    order_group(&p.terms, A)
+    order_group(&p.batch, A)
+
+
 cdef void set_groups(Problem* p, const Space* whole, bint swap) noexcept:
     cdef const SpaceAxis* axis
     cdef Space* group
@@ -81,10 +96,7 @@ cdef void set_groups(Problem* p, const Space* whole, bint swap) noexcept:
         else:
             group = &p.batch if of_a else &p.columns
         add_axis(group, axis.extent, of_a, of_b, axis.stride[OUT])
-    order_group(&p.rows, A)
-    order_group(&p.columns, B)
-    order_group(&p.terms, A)
-    order_group(&p.batch, A)
+    order_groups(p)
     p.m = space_size(&p.rows)
     p.n = space_size(&p.columns)
     p.k = space_size(&p.terms)
@@ -149,6 +161,15 @@ cdef double least_stride(const Space* group, int operand) noexcept:
     return INFINITY if axis < 0 else llabs(group.axis[axis].stride[operand])
 
 
+cdef int64_t reach(const Space* group, int operand) noexcept:
+    """How far apart an operand's first and last elements in a group lie."""
+    cdef int64_t total = 0
+    cdef int i
+    for i in range(group.rank):
+        total += (group.axis[i].extent - 1) * llabs(group.axis[i].stride[operand])
+    return total
+
+
 cdef int bring_forward(Space* group, int placed, int operand, int64_t span) noexcept:
     """Put next, after `placed` axes, those along which an operand stays within `span` bytes.
 
@@ -189,6 +210,22 @@ cdef void interleave(Space* group, int first, int second) noexcept:
     merge_axes(group)
 
 
+cdef void balance(Space* group, int first, double weight, int second, double other_weight) noexcept:
+    """As `interleave`, but for longer runs, and an operand with more traffic gets its own sooner."""
+    cdef int placed = 0
+    cdef int64_t span = SECTOR_BYTES, other_span = SECTOR_BYTES
+    while group.rank > 1 and min(span, other_span) < LONG_RUN_BYTES:
+        if other_span > LONG_RUN_BYTES or (
+            span < LONG_RUN_BYTES and weight / span >= other_weight / other_span
+        ):
+            placed = bring_forward(group, placed, first, span)
+            span *= 4
+        else:
+            placed = bring_forward(group, placed, second, other_span)
+            other_span *= 4
+    merge_axes(group)
+
+
 cdef int64_t extend_run(int64_t run, int operand, const Space* group, int64_t count) noexcept:
     cdef int i
     for i in range(group.rank):
@@ -203,7 +240,7 @@ cdef int64_t run_bytes(
 ) noexcept:
     """How many contiguous bytes of an operand the leading indices of two groups cover together."""
     cdef int64_t before = 0
-    while size != before and size < LINE_BYTES:
+    while size != before and size < LONG_RUN_BYTES:
         before = size
         size = extend_run(extend_run(size, operand, one, count), operand, other, more)
     return size
@@ -237,6 +274,41 @@ cdef double transfer_time(double nbytes) noexcept:
 
 cdef double memory_time(const Problem* p) noexcept:
     return transfer_time(operand_bytes(p, A) + operand_bytes(p, B) + operand_bytes(p, OUT))
+
+
+cdef double scattered_time(const Problem* p, int operand, int64_t near, int64_t far) noexcept:
+    """What short runs add to an operand's time in memory.
+
+    A block covers runs of `near` bytes, and all the blocks that run together, of `far` bytes.
+    """
+    cdef double nbytes = operand_bytes(p, operand)
+    cdef double total = operand_bytes(p, A) + operand_bytes(p, B) + operand_bytes(p, OUT)
+    cdef double evicted = max(0, 1 - RESIDENT_BYTES / total)
+    cdef double extra
+    if operand == OUT:
+        extra = (30.0 if near % SECTOR_BYTES else 15.0) / near
+        extra += evicted * (100.0 if far % SECTOR_BYTES else 40.0) / far
+    else:
+        extra = (10.0 if near % SECTOR_BYTES else 5.0) / near
+        if nbytes > CACHED_BYTES:
+            extra += evicted * (50.0 if far % SECTOR_BYTES else 30.0) / far
+    return nbytes * extra / MEMORY_RATE
+
+
+cdef int64_t patch_run(const Problem* p, int operand, Patch patch) noexcept:
+    if operand == A:
+        return run_bytes(p.itemsize, A, &p.rows, patch.rows, &p.terms, patch.terms)
+    if operand == B:
+        return run_bytes(p.itemsize, B, &p.columns, patch.columns, &p.terms, patch.terms)
+    return run_bytes(p.itemsize, OUT, &p.rows, patch.rows, &p.columns, patch.columns)
+
+
+cdef double scattering_time(const Problem* p, Patch near, Patch far) noexcept:
+    cdef double time = 0
+    cdef int i
+    for i in range(3):
+        time += scattered_time(p, i, patch_run(p, i, near), patch_run(p, i, far))
+    return time
 
 
 cdef inline int ceil_log2(int64_t count) noexcept:

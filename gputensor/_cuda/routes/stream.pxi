@@ -28,6 +28,7 @@ cdef struct StreamChoice:
     int64_t taken[MAX_RANK]  # how much of each row axis a box holds
     int64_t rows, boxes
     Space loads, stores, small, outer
+    int cuts[2]  # the row axes that a box holds a piece of, or -1
 
 
 cdef int next_to_grow(const StreamChoice* c, const Problem* p, int operand) noexcept:
@@ -43,7 +44,7 @@ cdef int next_to_grow(const StreamChoice* c, const Problem* p, int operand) noex
 
 
 cdef void grow_box(StreamChoice* c, const Problem* p, int64_t room) noexcept:
-    """Lengthen whichever operand's contiguous run is shorter, until the box has `room` rows.
+    """Lengthen whichever operand's run is shorter for its size, until the box has `room` rows.
 
     Only the next axis of each of the two operands is ever left cut.
     """
@@ -55,7 +56,7 @@ cdef void grow_box(StreamChoice* c, const Problem* p, int64_t room) noexcept:
     while c.rows < p.m:
         i, of_out = next_to_grow(c, p, A), next_to_grow(c, p, OUT)
         run = c.taken[i] * llabs(p.rows.axis[i].stride[A])
-        if c.taken[of_out] * llabs(p.rows.axis[of_out].stride[OUT]) <= run:
+        if c.taken[of_out] * llabs(p.rows.axis[of_out].stride[OUT]) * p.k <= run * p.n:
             i = of_out
         extent = p.rows.axis[i].extent
         grown = min(2 * c.taken[i], extent, room // (c.rows // c.taken[i]))
@@ -81,7 +82,6 @@ cdef bint list_box(
 ) noexcept:
     """Give `box` an operand's (offset, place) axes in memory order. False if it spans too much."""
     cdef int64_t place = 1
-    cdef int64_t span = 0
     cdef int i
     clear_group(box, 2)
     for i in range(p.rows.rank):
@@ -92,9 +92,7 @@ cdef bint list_box(
         add_axis(box, lines.axis[i].extent, lines.axis[i].stride[operand] // p.itemsize, place)
         place *= lines.axis[i].extent
     order_group(box, 0)
-    for i in range(box.rank):
-        span += (box.axis[i].extent - 1) * llabs(box.axis[i].stride[0])
-    return span <= INT32_MAX
+    return reach(box, 0) <= INT32_MAX
 
 
 cdef void list_small(Space* small, const Problem* p) noexcept:
@@ -109,6 +107,53 @@ cdef void list_small(Space* small, const Problem* p) noexcept:
         add_axis(small, p.terms.axis[i].extent, p.terms.axis[i].stride[B], position)
         position *= p.terms.axis[i].extent
     order_group(small, 0)
+
+
+cdef void order_boxes(StreamChoice* c, const Problem* p) noexcept:
+    """Boxes go along the cut axes and then the outer ones, soon meeting their neighbours."""
+    cdef const SpaceAxis* axis
+    cdef int i
+    c.cuts[0] = c.cuts[1] = -1
+    clear_group(&c.outer)
+    for i in range(p.rows.rank):
+        axis = &p.rows.axis[i]
+        if c.taken[i] == 1:
+            add_axis(&c.outer, axis.extent, axis.stride[A], 0, axis.stride[OUT])
+        elif c.taken[i] < axis.extent:
+            c.cuts[c.cuts[0] >= 0] = i
+    if c.cuts[1] >= 0 and cut_pieces(c, p, c.cuts[1]) < cut_pieces(c, p, c.cuts[0]):
+        c.cuts[0], c.cuts[1] = c.cuts[1], c.cuts[0]
+    if choice("contract.balance", 1):
+        balance(&c.outer, A, p.k, OUT, 2 * p.n)
+
+
+cdef inline int64_t cut_pieces(const StreamChoice* c, const Problem* p, int axis) noexcept:
+    return ceil_div(p.rows.axis[axis].extent, c.taken[axis])
+
+
+cdef double stream_scattering(const StreamChoice* c, const Problem* p, int operand) noexcept:
+    cdef const Space* lines = &p.terms if operand == A else &p.columns
+    cdef const SpaceAxis* axis
+    cdef int64_t more, boxes = 2 * STREAM_RESIDENT_BLOCKS * p.multiprocessors
+    cdef Space rows
+    cdef int i, k
+    copy_group(&rows, &p.rows)
+    for i in range(rows.rank):
+        rows.axis[i].extent = c.taken[i]
+    cdef int64_t near = run_bytes(p.itemsize, operand, &rows, c.rows, lines, STREAM_MAX_SIDE)
+    for k in range(2):
+        i = c.cuts[k]
+        if i >= 0:
+            more = min(boxes, cut_pieces(c, p, i))
+            rows.axis[i].extent = min(more * c.taken[i], p.rows.axis[i].extent)
+            boxes //= more
+    for i in range(c.outer.rank):
+        axis = &c.outer.axis[i]
+        if rows.rank < MAX_RANK:
+            add_axis(&rows, min(boxes, axis.extent), axis.stride[A], 0, axis.stride[OUT])
+        boxes //= axis.extent
+    cdef int64_t far = run_bytes(p.itemsize, operand, &rows, p.m, lines, STREAM_MAX_SIDE)
+    return scattered_time(p, operand, near, far)
 
 
 cdef int64_t box_room(const Problem* p) except -1:
@@ -128,16 +173,15 @@ cdef double stream_cost(const StreamChoice* c, const Problem* p) noexcept:
     cdef double multiplying = warps * p.k * (0.82 * p.itemsize + 0.14)
     cdef double moving = c.rows * (0.074 * p.k + 0.13 * p.n) + 470 + 75 * c.outer.rank
     cdef double rounds = ceil_div(warps * WARP_SIZE, STREAM_THREADS)
+    cdef double scattering = stream_scattering(c, p, A) + stream_scattering(c, p, OUT)
     return 2.1 + 0.27 * (c.loads.rank + c.stores.rank) + blend(
         boxes * (multiplying + moving) / CYCLES_PER_MICROSECOND,
         ceil_div(boxes, STREAM_RESIDENT_BLOCKS) * (0.53 + 0.032 * p.k * rounds),
-        1.1 * memory_time(p) * c.boxes * c.rows / p.m,
+        (1.1 * memory_time(p) + 1.0 * scattering) * c.boxes * c.rows / p.m,
     )
 
 
 cdef double choose_stream(StreamChoice* c, const Problem* p) except -1:
-    cdef const SpaceAxis* axis
-    cdef int i
     if p.dtype < DT_FLOAT32 or p.batches > 1 or max(p.k, p.n) > STREAM_MAX_SIDE:
         return INFINITY
     grow_box(c, p, box_room(p))
@@ -146,11 +190,7 @@ cdef double choose_stream(StreamChoice* c, const Problem* p) except -1:
     if not (list_box(&c.loads, c, p, A, &p.terms) and list_box(&c.stores, c, p, OUT, &p.columns)):
         return INFINITY
     list_small(&c.small, p)
-    clear_group(&c.outer, 2)
-    for i in range(p.rows.rank):
-        axis = &p.rows.axis[i]
-        if c.taken[i] == 1:
-            add_axis(&c.outer, axis.extent, axis.stride[A], axis.stride[OUT])
+    order_boxes(c, p)
     cdef int nbytes = packed_bytes(&c.loads, 2) + packed_bytes(&c.stores, 2)
     if nbytes + packed_bytes(&c.small, 2) + packed_bytes(&c.outer, 2) > STREAM_AXES_BYTES:
         return INFINITY
@@ -167,19 +207,18 @@ cdef int stream_pitch(int64_t rows, const Problem* p) noexcept:
 cdef Plan plan_stream(const StreamChoice* c, const Problem* p):
     cdef KernelPlan plan = kernel_plan(p, "stream", "stream", sizeof(StreamParams))
     cdef StreamParams* params = <StreamParams*>&plan.params
-    cdef StreamCut* cut = params.cuts
+    cdef StreamCut* cut
     cdef const SpaceAxis* axis
-    cdef int i
-    params.cuts[0].pieces = params.cuts[1].pieces = divisor_of(1)
-    for i in range(p.rows.rank):
-        axis = &p.rows.axis[i]
-        if 1 < c.taken[i] < axis.extent:
-            cut.pieces = divisor_of(ceil_div(axis.extent, c.taken[i]))
+    cdef int i, k
+    for k in range(2):
+        cut, i = &params.cuts[k], c.cuts[k]
+        cut.pieces = divisor_of(1 if i < 0 else cut_pieces(c, p, i))
+        if i >= 0:
+            axis = &p.rows.axis[i]
             cut.step[0] = c.taken[i] * axis.stride[A]
             cut.step[1] = c.taken[i] * axis.stride[OUT]
             cut.last[0] = (axis.extent - c.taken[i]) * axis.stride[A]
             cut.last[1] = (axis.extent - c.taken[i]) * axis.stride[OUT]
-            cut += 1
     params.rows = divisor_of(c.rows)
     params.boxes = c.boxes
     params.terms = p.k
@@ -188,7 +227,7 @@ cdef Plan plan_stream(const StreamChoice* c, const Problem* p):
     params.store_at = pack_group(params.axes, 0, &c.loads)
     params.small_at = pack_group(params.axes, params.store_at, &c.stores)
     params.boxes_at = pack_group(params.axes, params.small_at, &c.small)
-    pack_group(params.axes, params.boxes_at, &c.outer)
+    pack_pair(params.axes, params.boxes_at, &c.outer, A, OUT)
     cdef int64_t small = p.k * STREAM_COLUMNS * ceil_div(p.n, STREAM_COLUMNS)
     plan.shared_bytes = (small + (p.k + p.n) * params.pitch) * p.itemsize
     plan.threads = STREAM_THREADS

@@ -81,9 +81,16 @@ cdef TileShape tile_shape(int number, const Problem* p) noexcept:
         loading_cycles(p, A, &p.rows, shape.rows, shape.depth)
         + loading_cycles(p, B, &p.columns, shape.columns, shape.depth),
     )
-    shape.memory = 1.4 * memory_time(p)
-    if run_bytes(p.itemsize, OUT, &p.rows, shape.rows, &p.columns, shape.columns) < LINE_BYTES:
-        shape.memory += 0.4 * transfer_time(operand_bytes(p, OUT))
+    cdef Patch warp = Patch(shape.rows, shape.columns, shape.depth)
+    cdef Patch wave = Patch(warp.rows, warp.columns, 4 * warp.terms)
+    cdef int64_t resident = shape.resident_warps * p.multiprocessors
+    if goes_down_the_rows(p):
+        wave.rows *= resident
+        wave.columns *= ceil_div(resident, ceil_div(p.m, shape.rows))
+    else:
+        wave.columns *= resident
+        wave.rows *= ceil_div(resident, ceil_div(p.n, shape.columns))
+    shape.memory = 1.25 * memory_time(p) + 1.0 * scattering_time(p, warp, wave)
     return shape
 
 
@@ -130,12 +137,28 @@ cdef bint goes_down_the_rows(const Problem* p) noexcept:
     return p.m < p.n
 
 
+cdef bint suits_tensor_cores(const Problem* p) noexcept:
+    if p.dtype < DT_FLOAT32 or max(p.m * p.n * p.batches, p.k) > INT32_MAX // 2:
+        return False
+    return p.has_fast_doubles or real_dtype(p.dtype) == DT_FLOAT64
+
+
+cdef bint groups_fit(const Problem* p) noexcept:
+    cdef int nbytes = packed_bytes(&p.rows, 2) + packed_bytes(&p.columns, 2)
+    return nbytes + packed_bytes(&p.terms, 2) + packed_bytes(&p.batch, 3) <= TILES_AXES_BYTES
+
+
+cdef int pack_groups(
+    char* axes, const Problem* p, uint32_t* columns_at, uint32_t* terms_at, uint32_t* batch_at
+) except -1:
+    columns_at[0] = pack_pair(axes, 0, &p.rows, A, OUT)
+    terms_at[0] = pack_pair(axes, columns_at[0], &p.columns, B, OUT)
+    batch_at[0] = pack_pair(axes, terms_at[0], &p.terms, A, B)
+    return pack_group(axes, batch_at[0], &p.batch)
+
+
 cdef double choose_tiles(TilesChoice* c, const Problem* given) except -1:
-    if given.dtype < DT_FLOAT32:
-        return INFINITY
-    if not given.has_fast_doubles and real_dtype(given.dtype) != DT_FLOAT64:
-        return INFINITY
-    if max(given.m * given.n * given.batches, given.k) > INT32_MAX // 2:
+    if not suits_tensor_cores(given):
         return INFINITY
     # A store covers 8 rows but only 4 columns, so the rows should be the result's fast way.
     cdef Problem* p = &c.problem
@@ -144,8 +167,7 @@ cdef double choose_tiles(TilesChoice* c, const Problem* given) except -1:
     order_free_axes(&p.rows, p, A, p.n)
     order_free_axes(&p.columns, p, B, p.m)
     interleave(&p.terms, A, B)
-    cdef int nbytes = packed_bytes(&p.rows, 2) + packed_bytes(&p.columns, 2)
-    if nbytes + packed_bytes(&p.terms, 2) + packed_bytes(&p.batch, 3) > TILES_AXES_BYTES:
+    if not groups_fit(p):
         return INFINITY
 
     cdef TileShape shape
@@ -175,7 +197,7 @@ cdef double choose_tiles(TilesChoice* c, const Problem* given) except -1:
     return best
 
 
-cdef Plan plan_tiles(const TilesChoice* c, const Problem* given):
+cdef Plan plan_tiles(const TilesChoice* c):
     cdef const Problem* p = &c.problem
     cdef TileShape shape = tile_shape(c.shape, p)
     cdef KernelPlan plan = kernel_plan(p, "tiles", TILE_ENTRIES[c.shape], sizeof(TilesParams))
@@ -193,10 +215,7 @@ cdef Plan plan_tiles(const TilesChoice* c, const Problem* given):
     params.share_bits = c.share_bits
     params.terms_per_warp = 4 * ceil_div(p.k, 4 * c.splits << c.share_bits)
     params.splits = ceil_div(p.k, params.terms_per_warp << c.share_bits)
-    params.columns_at = pack_pair(params.axes, 0, &p.rows, A, OUT)
-    params.terms_at = pack_pair(params.axes, params.columns_at, &p.columns, B, OUT)
-    params.batch_at = pack_pair(params.axes, params.terms_at, &p.terms, A, B)
-    pack_group(params.axes, params.batch_at, &p.batch)
+    pack_groups(params.axes, p, &params.columns_at, &params.terms_at, &params.batch_at)
     plan.blocks = params.groups.extent * params.splits
     plan.threads = warps * WARP_SIZE
     if c.share_bits or params.splits > 1:

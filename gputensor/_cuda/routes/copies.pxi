@@ -1,0 +1,102 @@
+# Any route can work on permuted copies of the operands, or write a copy of the result.
+
+cdef struct Copies:
+    int copied  # a bit for each operand
+    View sources[3]  # the axes of each copied operand, in the order of its copy
+
+
+@cython.final
+@cython.no_gc
+@cython.internal
+cdef class CopyingPlan(Plan):
+    cdef Copies copies
+    cdef Plan inner
+
+    cdef int run(self, Device device, const View* out, const View* a, const View* b) except -1:
+        cdef View[3] given, dense
+        cdef const View* operands[3]
+        cdef list storages = []
+        cdef int i
+        operands[A] = a
+        operands[B] = b
+        operands[OUT] = out
+        for i in range(3):
+            if self.copies.copied >> i & 1:
+                share_elements(&given[i], operands[i])
+                copy_axes(&given[i], &self.copies.sources[i])
+                copy_axes(&dense[i], &self.copies.sources[i])
+                dense[i].dtype = out.dtype
+                storages.append(device.allocate_view("contract", &dense[i]))
+                operands[i] = &dense[i]
+                if i != OUT:
+                    device.copy(&dense[i], &given[i])
+        i = self.inner.swapped
+        self.inner.run(device, operands[OUT], operands[i], operands[1 - i])
+        if self.copies.copied >> OUT & 1:
+            device.copy(&given[OUT], &dense[OUT])
+        return 0
+
+
+cdef void sort_for_copies(Space* group, int first, int second, int copied) noexcept:
+    """Order a group as the first of two operands that stays in place has it."""
+    sort_axes(group, second if copied >> first & 1 and not copied >> second & 1 else first)
+
+
+cdef int make_dense(Problem* p, int operand, View* source) except -1:
+    """Give an operand the strides of a copy in matrix form, and list its old axes in `source`."""
+    cdef Space* groups[3]
+    cdef SpaceAxis* axis
+    cdef int64_t stride = p.itemsize
+    cdef int g, i
+    groups[0] = &p.columns if operand == OUT else &p.terms
+    groups[1] = &p.columns if operand == B else &p.rows
+    groups[2] = &p.batch
+    # A copy is cheapest when the fastest axis stays the fastest.
+    cdef bint turned = least_stride(groups[1], operand) < least_stride(groups[0], operand)
+    if choice("contract.turned", turned):
+        groups[0], groups[1] = groups[1], groups[0]
+    source.ndim = groups[0].rank + groups[1].rank + groups[2].rank
+    cdef int position = source.ndim
+    for g in range(3):
+        for i in range(groups[g].rank):
+            axis = &groups[g].axis[i]
+            position -= 1
+            source.shape[position] = axis.extent
+            source.strides[position] = axis.stride[operand] // p.itemsize
+            axis.stride[operand] = stride
+            stride *= axis.extent
+    set_c_order(source)
+    return 0
+
+
+cdef int apply_copies(Problem* p, Copies* copies, const Problem* given) except -1:
+    """Make `p` the problem that is left once `copies.copied` are copied."""
+    cdef int operand
+    copy_problem(p, given, False)
+    p.swapped = False
+    sort_for_copies(&p.rows, OUT, A, copies.copied)
+    sort_for_copies(&p.columns, OUT, B, copies.copied)
+    sort_for_copies(&p.terms, A, B, copies.copied)
+    sort_for_copies(&p.batch, OUT, B if copies.copied >> A & 1 else A, copies.copied)
+    for operand in range(3):
+        if copies.copied >> operand & 1:
+            make_dense(p, operand, &copies.sources[operand])
+    order_groups(p)
+    return 0
+
+
+cdef double copies_cost(const Problem* p, int copied) noexcept:
+    cdef double cost = 0
+    cdef int operand
+    for operand in range(3):
+        if copied >> operand & 1:
+            cost += 3.5 + 1.1 * transfer_time(2 * operand_bytes(p, operand))
+    return cost
+
+
+cdef Plan plan_copies(const Copies* copies, const Problem* given, Plan inner):
+    cdef CopyingPlan plan = CopyingPlan.__new__(CopyingPlan)
+    plan.copies = copies[0]
+    plan.inner = inner
+    plan.swapped = given.swapped
+    return plan

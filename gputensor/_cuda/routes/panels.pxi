@@ -1,0 +1,240 @@
+# Large matrix products of any layout, staged in shared memory: src/contract/panels.cu.
+
+cdef extern from "contract/params.h":
+    enum:
+        PANEL_THREADS
+        PANEL_COLUMNS
+        PANEL_WARP_ROWS
+        PANEL_LINE_BYTES
+        PANEL_PADDING
+
+    int PANEL_TERM_LANES(int itemsize)
+
+    cdef struct PanelsParams:
+        Divisor tiles, band, column_tiles, bands
+        uint32_t rows, columns, terms, row_bits, tile_columns, terms_per_split, splits
+        uint32_t stages, stage_bytes, stores_down, store_bits, partial_size
+        uint32_t low_line_bits[2]
+        uint32_t columns_at, terms_at, batch_at
+        char axes[TILES_AXES_BYTES]
+
+cdef enum:
+    PANEL_RESIDENT_BLOCKS = 2  # on one multiprocessor
+    PANEL_STAGES_BYTES = 72 << 10  # any more would leave the L1 cache too little for its misses
+    PANEL_BAND = 12
+
+
+cdef struct PanelShape:
+    int row_bits, columns
+    int64_t row_tiles, column_tiles, band, count
+    int stages
+    double stage_cycles
+    double store_cycles
+    double memory  # the microseconds that device memory takes
+
+
+cdef struct PanelsChoice:
+    Problem problem
+    PanelShape shape
+    int64_t splits
+    bint stores_down
+    int low_line_bits[2]
+    double gather_lines[2]  # the cache lines that a warp's copy touches
+
+
+cdef int choose_gather(PanelsChoice* c, int operand, const Space* free) except -1:
+    """Pick the patch of lines and terms, one for each lane, that has the longest runs."""
+    cdef const Problem* p = &c.problem
+    cdef int64_t run, terms, longest = 0
+    cdef int bits
+    for bits in range(ceil_log2(PANEL_THREADS // PANEL_TERM_LANES(p.itemsize)) + 1):
+        terms = min(WARP_SIZE >> bits, PANEL_TERM_LANES(p.itemsize))
+        run = run_bytes(p.itemsize, operand, free, WARP_SIZE // terms, &p.terms, terms)
+        if run > longest:
+            longest = run
+            c.low_line_bits[operand] = bits
+    c.gather_lines[operand] = <double>WARP_SIZE * p.itemsize / min(longest, LINE_BYTES)
+    return 0
+
+
+cdef int64_t panel_band(const PanelsChoice* c, int64_t row_tiles) except -1:
+    """Consecutive tiles share both operands, or lie side by side in a much larger result."""
+    cdef int64_t band = PANEL_BAND
+    if c.problem.n > 4 * c.problem.k:
+        band = 8 * PANEL_BAND if c.stores_down else 1
+    return ceil_div(row_tiles, ceil_div(row_tiles, choice("contract.band", band)))
+
+
+cdef double panel_memory_time(const PanelsChoice* c, const PanelShape* shape) noexcept:
+    cdef const Problem* p = &c.problem
+    cdef int64_t resident = PANEL_RESIDENT_BLOCKS * p.multiprocessors
+    cdef Patch block = Patch(1 << shape.row_bits, shape.columns, PANEL_LINE_BYTES // p.itemsize)
+    cdef Patch wave = Patch(
+        block.rows * max(shape.band, resident // shape.column_tiles),
+        block.columns * ceil_div(resident, shape.band),
+        4 * block.terms,
+    )
+    return 1.1 * memory_time(p) + 1.0 * scattering_time(p, block, wave)
+
+
+cdef int shape_panels(PanelShape* shape, const PanelsChoice* c, int row_bits, int width) except -1:
+    cdef const Problem* p = &c.problem
+    cdef int rows = 1 << row_bits
+    cdef int depth = PANEL_LINE_BYTES // p.itemsize
+    cdef int parts = 2 if is_complex(p.dtype) else 1
+    shape.row_bits = row_bits
+    shape.columns = width
+    shape.row_tiles = ceil_div(p.m, rows)
+    shape.column_tiles = ceil_div(p.n, width)
+    shape.band = panel_band(c, shape.row_tiles)
+    shape.count = shape.band * ceil_div(shape.row_tiles, shape.band) * shape.column_tiles
+    shape.count *= p.batches
+    cdef int fitting = PANEL_STAGES_BYTES // ((rows + width) * PANEL_LINE_BYTES)
+    shape.stages = choice("contract.stages", 6 if fitting >= 6 else min(fitting, 4))
+
+    # A fragment is 32 rows by 8 columns. Each of four tensor cores takes some whole ones.
+    cdef double terms = min(depth, 4 * ceil_div(p.k, 4))
+    cdef int fragments = rows // PANEL_WARP_ROWS * (width // 8)
+    cdef double multiplying = 8 * terms * parts * parts * ceil_div(fragments, 4)
+    cdef double reading = terms * p.itemsize * (4 * min(fragments, 8) + fragments) / 16
+    cdef double gathering = rows * c.gather_lines[A] + width * c.gather_lines[B]
+    cdef Patch block = Patch(rows, width, depth)
+    cdef double fetching = rows * sector_waste(patch_run(p, A, block))
+    fetching += width * sector_waste(patch_run(p, B, block))
+    if real_dtype(p.dtype) == DT_FLOAT32:
+        multiplying += 0.3 * reading
+    shape.stage_cycles = 60.0 + blend(
+        1.1 * multiplying,
+        1.0 * reading + terms / WARP_SIZE * (1.0 * gathering + 2.0 * (rows + width)),
+        0.035 * terms * p.itemsize * fetching,
+    )
+    cdef Patch warp = Patch(ceil_div(WARP_SIZE, p.n), min(width, WARP_SIZE), 1)
+    cdef int64_t run = patch_run(p, OUT, Patch(WARP_SIZE, 1, 1) if c.stores_down else warp)
+    shape.store_cycles = rows * width * (0.15 + 2.0 * p.itemsize / min(run, LINE_BYTES))
+    shape.memory = panel_memory_time(c, shape)
+    return 0
+
+
+cdef double panels_cost(const Problem* p, const PanelShape* shape, int64_t splits) noexcept:
+    cdef double blocks = ceil_div(shape.count * splits, p.multiprocessors)
+    cdef double stages = ceil_div(p.k * p.itemsize, splits * PANEL_LINE_BYTES)
+    cdef double cycles = stages * shape.stage_cycles + shape.store_cycles
+    cdef double alone = 1.2 + 0.06 * (p.rows.rank + p.terms.rank)
+    alone += stages * (0.1 + 0.4 / (shape.stages - 1)) + 0.9 * cycles / CYCLES_PER_MICROSECOND
+    cdef double finishing = 0
+    if splits > 1:
+        finishing = 1.2 + 0.00015 * max(shape.columns << shape.row_bits, 1024) * ceil_div(splits, 4)
+        finishing += 0.00001 * splits * p.itemsize * (shape.columns << shape.row_bits)
+    return 1.8 + finishing + blend(
+        blocks * (300.0 + 1.0 * cycles) / CYCLES_PER_MICROSECOND,
+        0.9 * ceil_div(<int64_t>blocks, PANEL_RESIDENT_BLOCKS) * alone,
+        shape.memory,
+    )
+
+
+cdef bint offsets_fit(const Problem* p, const Space* group) noexcept:
+    cdef int operand
+    for operand in range(3):
+        if reach(group, operand) > <int64_t>INT32_MAX * p.itemsize:
+            return False
+    return True
+
+
+cdef int arrange_panels(PanelsChoice* c, const Problem* given) except -1:
+    cdef Problem* p = &c.problem
+    copy_problem(p, given, False)
+    # The weights are what one tile moves of each operand. A write counts twice.
+    cdef double rows = min(p.m, 128), columns = min(p.n, PANEL_COLUMNS)
+    balance(&p.rows, A, p.k, OUT, 2 * columns)
+    balance(&p.columns, B, p.k, OUT, 2 * rows)
+    balance(&p.terms, A, 2 * rows, B, columns)
+    choose_gather(c, A, &p.rows)
+    choose_gather(c, B, &p.columns)
+    c.stores_down = least_stride(&p.rows, OUT) < least_stride(&p.columns, OUT)
+    return 0
+
+
+cdef double split_panels(PanelsChoice* c, const PanelShape* shape, double best) except -1:
+    """Take this shape if some number of splits beats `best`, and return the new best."""
+    cdef const Problem* p = &c.problem
+    cdef int64_t splits, previous = 0
+    cdef int64_t most = 1
+    cdef int blocks
+    cdef double cost
+    if shape.count <= MAX_SPLIT_GROUPS:
+        most = ceil_div(p.k * p.itemsize, PANEL_LINE_BYTES)
+    # Each of these gives every multiprocessor just under a whole number of blocks.
+    for blocks in range(0, 3 * PANEL_RESIDENT_BLOCKS + 1):
+        splits = choice("contract.splits", blocks * p.multiprocessors // shape.count)
+        splits = max(1, min(splits, most))
+        if splits != previous:
+            cost = panels_cost(p, shape, splits)
+            if cost < best:
+                best = cost
+                c.shape = shape[0]
+                c.splits = splits
+        previous = splits
+    return best
+
+
+cdef double choose_panels(PanelsChoice* c, const Problem* given) except -1:
+    cdef const Problem* p = &c.problem
+    if not suits_tensor_cores(given):
+        return INFINITY
+    arrange_panels(c, given)
+    if not (offsets_fit(p, &p.rows) and offsets_fit(p, &p.columns) and offsets_fit(p, &p.terms)):
+        return INFINITY
+    if not groups_fit(p):
+        return INFINITY
+
+    cdef PanelShape shape
+    cdef double best = INFINITY
+    cdef int row_bits, width
+    cdef int widest = min(PANEL_COLUMNS >> is_complex(p.dtype), 8 * ceil_div(p.n, 8))
+    cdef int forced_bits = choice("contract.row_bits", 0)
+    cdef int forced_width = min(choice("contract.width", 0), widest)
+    for row_bits in range(5, 8):
+        for width in range(widest, 0, -8):
+            if forced_bits not in (0, row_bits) or forced_width not in (0, width):
+                continue
+            shape_panels(&shape, c, row_bits, width)
+            best = split_panels(c, &shape, best)
+    return best
+
+
+cdef Plan plan_panels(const PanelsChoice* c):
+    cdef const Problem* p = &c.problem
+    cdef const PanelShape* shape = &c.shape
+    cdef KernelPlan plan = kernel_plan(p, "panels", "panels", sizeof(PanelsParams))
+    cdef PanelsParams* params = <PanelsParams*>&plan.params
+    cdef int rows = 1 << shape.row_bits
+    cdef int depth = PANEL_LINE_BYTES // p.itemsize
+    params.tiles = divisor_of(shape.count)
+    params.band = divisor_of(shape.band)
+    params.column_tiles = divisor_of(shape.column_tiles)
+    params.bands = divisor_of(ceil_div(shape.row_tiles, shape.band))
+    params.rows = p.m
+    params.columns = p.n
+    params.terms = p.k
+    params.row_bits = shape.row_bits
+    params.tile_columns = shape.columns
+    params.terms_per_split = depth * ceil_div(p.k, depth * c.splits)
+    params.splits = ceil_div(p.k, params.terms_per_split)
+    params.stages = shape.stages
+    params.stage_bytes = (rows + shape.columns) * PANEL_LINE_BYTES
+    params.low_line_bits[A] = c.low_line_bits[A]
+    params.low_line_bits[B] = c.low_line_bits[B]
+    params.stores_down = c.stores_down
+    params.store_bits = shape.row_bits if c.stores_down else ceil_log2(min(shape.columns, p.n))
+    params.partial_size = (shape.columns if c.stores_down else rows) << params.store_bits
+    pack_groups(params.axes, p, &params.columns_at, &params.terms_at, &params.batch_at)
+    plan.blocks = shape.count * params.splits
+    plan.threads = PANEL_THREADS
+    # The kernel aligns its stages to a line.
+    plan.shared_bytes = PANEL_LINE_BYTES + max(
+        <int>(min(<uint32_t>shape.stages, params.terms_per_split // depth) * params.stage_bytes),
+        (rows + PANEL_PADDING) * shape.columns * p.itemsize,
+    )
+    if params.splits > 1:
+        plan.partials_bytes = plan.blocks * params.partial_size * p.itemsize
+    return plan
