@@ -1,5 +1,6 @@
 """einsum's notation, paths, slicing and errors."""
 
+import itertools
 import random
 import tracemalloc
 
@@ -11,6 +12,7 @@ import pytest
 import gputensor as gt
 from gputensor.contraction import orders
 from gputensor.contraction.plans import make_plan
+from tests import emulator
 from tests.grid import LAYOUTS, assert_same, make
 from tests.test_products import small_integers
 
@@ -169,6 +171,50 @@ def test_ways_to_choose_a_path(device, optimize):
 def test_a_tree_keeps_its_slices():
     tensors, _ = operands(RING_SHAPES, "cpu")
     assert set(gt.einsum_path(RING, *tensors, optimize=sliced_tree())[1].sliced) == {"a", "y"}
+
+
+def chain_sliced_at(label):
+    equation, shapes = "abx,bc,cd,de,ef->af", [(2, 3, 2), (3, 4), (4, 5), (5, 3), (3, 2)]
+    inputs = [tuple(term) for term in equation.partition("->")[0].split(",")]
+    extents = dict(zip(itertools.chain(*inputs), itertools.chain(*shapes), strict=True))
+    path = [(3, 4), (0, 1), (0, 2), (0, 1)]
+    tree = cotengra.ContractionTree.from_path(inputs, tuple("af"), extents, path=path)
+    return equation, shapes, tree.remove_ind(label)
+
+
+@pytest.mark.parametrize("label", "abcdefx")
+def test_slicing_any_label_gives_the_same_result(device, label):
+    equation, shapes, tree = chain_sliced_at(label)
+    check(equation, shapes, device, optimize=tree)
+
+
+@pytest.mark.emulator
+def test_steps_that_no_sliced_label_reaches_run_once(gpu):
+    equation, shapes, tree = chain_sliced_at("f")
+    tensors, _ = operands(shapes, "cuda")
+    before = emulator.launched()
+    gt.einsum(equation, *tensors, optimize=tree)
+    launched = emulator.launched() - before
+    assert (
+        sum(count for name, count in launched.items() if name.startswith("contract")) == 2 + 2 * 2
+    )
+    assert sum(count for name, count in launched.items() if name.startswith("reduce")) == 1
+    info = gt.einsum_path(equation, *tensors, optimize=tree)[1]
+    assert info.flops == 2 * (24 + 40 + 2 * (15 + 10))
+
+
+def test_results_held_for_all_slices_take_no_more_than_one_intermediate():
+    vector, matrix = gt.ones(2, device="cpu"), gt.ones((2, 5000), device="cpu")
+    equation = ",".join(["sk", *[f"{label},{label}k" for label in "abcdefghijlm"]]) + "->"
+    inputs = [tuple(term) for term in equation[:-2].split(",")]
+    extents = dict.fromkeys("abcdefghijlms", 2) | {"k": 5000}
+    path = [(1, 2), (0, 23)]
+    for left in range(23, 1, -2):
+        path += [(0, 1), (left - 3, left - 2)]
+    tree = cotengra.ContractionTree.from_path(inputs, (), extents, path=path).remove_ind("s")
+    tensors = [matrix, *[vector, matrix] * 12]
+    assert gt.einsum(equation, *tensors, optimize=tree).item() == 2**13 * 5000
+    assert gt.einsum_path(equation, *tensors, optimize=tree)[1].peak_memory < 5 * 8 * 5000
 
 
 def test_einsum_path_reports_cost_and_memory():

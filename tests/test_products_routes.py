@@ -153,7 +153,9 @@ def test_gemm(gpu, dtype, copied):
 @pytest.mark.parametrize("name", ["dots", "tiles", "panels", "stream"])
 @pytest.mark.parametrize("copied", range(1, 8))
 def test_our_kernels_on_permuted_copies(gpu, name, copied):
-    check_route(name, MAIN[copied % 4], 3, {"copied": copied}, batch=1 + (name != "stream"), terms=20)
+    check_route(
+        name, MAIN[copied % 4], 3, {"copied": copied}, batch=1 + (name != "stream"), terms=20
+    )
     assert latest_plan()[2] == copied
 
 

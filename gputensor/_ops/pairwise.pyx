@@ -6,7 +6,14 @@ from libc.stdint cimport int64_t
 from libcpp.vector cimport vector
 
 from gputensor._core.backend cimport Backend
-from gputensor._core.dtypes cimport DTYPE_COUNT, is_complex, numpy_dtype, promote, real_dtype
+from gputensor._core.dtypes cimport (
+    DT_BOOL,
+    DTYPE_COUNT,
+    is_complex,
+    numpy_dtype,
+    promote,
+    real_dtype,
+)
 from gputensor._core.layout cimport View, check_rank, set_c_order, share_elements, size_of
 from gputensor._ops cimport tape
 from gputensor._ops.copies cimport cast, fill
@@ -115,14 +122,15 @@ cdef Tensor contract_pair(str operation, Tensor a, Tensor b, const Labels* label
 
 
 cdef DType common_dtype(list tensors) except DTYPE_COUNT:
-    cdef DType dtype = (<Tensor>tensors[0])._view.dtype
+    """The dtype of a result. A program's spent slots, which hold None, do not count."""
+    cdef DType dtype = DT_BOOL
     cdef Tensor tensor
     # Promotion is not associative: int8 and uint8 need int16, yet each fits in float16.
     for tensor in tensors:
-        if tensor._view.dtype > dtype:
+        if tensor is not None and tensor._view.dtype > dtype:
             dtype = tensor._view.dtype
     for tensor in tensors:
-        if tensor._view.dtype != dtype:
+        if tensor is not None and tensor._view.dtype != dtype:
             dtype = promote(dtype, tensor._view.dtype)
     return dtype
 

@@ -13,7 +13,14 @@ from tqdm.auto import tqdm
 from gputensor._ops.pairwise import result_dtype
 from gputensor._tensor import Tensor
 from gputensor.contraction.equations import Equation
-from gputensor.contraction.execution import add_slices, halves, index_at, sliced_labels, values_at
+from gputensor.contraction.execution import (
+    add_slices,
+    halves,
+    index_at,
+    run_shared,
+    sliced_labels,
+    values_at,
+)
 from gputensor.contraction.interface import plan_for
 from gputensor.contraction.paths import GivenPath
 from gputensor.contraction.plans import Plan
@@ -22,7 +29,7 @@ from gputensor.conversion import asarray
 # Enough to even out the workers' loads, while a task's overhead of about 1 ms stays small.
 TASKS_PER_THREAD = 16
 
-_uploading = threading.Lock()
+_preparing = threading.Lock()
 
 
 class _Operands(WorkerPlugin):  # type: ignore[misc]
@@ -39,21 +46,22 @@ class _Operands(WorkerPlugin):  # type: ignore[misc]
         self.path = GivenPath(plan.path, tuple(places[label] for label in plan.sliced))
         # In storage order, since a pickle keeps no other, and the order decides the rounding.
         self.stored = [(t.permute(t.invmapper).numpy(), t.mapper) for t in tensors]
-        self.tensors: list[Tensor] = []
+        self.prepared: tuple[Plan, list[Tensor]] | None = None
 
-    def upload(self) -> list[Tensor]:
-        with _uploading:
-            if not self.tensors:
-                self.tensors = [asarray(array).permute(mapper) for array, mapper in self.stored]
+    def prepare(self) -> tuple[Plan, list[Tensor]]:
+        """The plan, and on this worker's device the slots that every slice starts from."""
+        with _preparing:
+            if self.prepared is None:
+                tensors = [asarray(array).permute(mapper) for array, mapper in self.stored]
+                plan = plan_for("einsum", self.equation, tensors, self.path, None)
+                self.prepared = plan, run_shared("einsum", plan, tensors)
                 self.stored.clear()
-        return self.tensors
+        return self.prepared
 
 
 def _contract_slices(plugin: str, pieces: range, terms: range) -> NDArray[Any]:
-    operands = get_worker().plugins[plugin]
-    tensors = operands.upload()
-    plan = plan_for("einsum", operands.equation, tensors, operands.path, None)
-    return np.array([add_slices("einsum", plan, tensors, piece, terms).numpy() for piece in pieces])
+    plan, slots = get_worker().plugins[plugin].prepare()
+    return np.array([add_slices("einsum", plan, slots, piece, terms).numpy() for piece in pieces])
 
 
 def _add_sums(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:

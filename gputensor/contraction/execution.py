@@ -12,10 +12,12 @@ from gputensor.contraction.plans import Plan
 from gputensor.creation import empty
 
 
-def _simplify(plan: Plan, tensors: list[Tensor]) -> None:
+def _simplify(plan: Plan, tensors: list[Tensor], shared: bool) -> None:
     common = result_dtype(tensors)
     real = np.finfo(common).dtype if common.kind == "c" else common
     for operand, diagonals, summed in plan.simplifications:
+        if (operand in plan.shared.operands) != shared:
+            continue
         tensor = tensors[operand]
         for first, second in diagonals:
             tensor = tensor.diagonal(0, first, second)
@@ -42,25 +44,41 @@ def _too_large(operation: str, plan: Plan, dtype: np.dtype[Any]) -> str:
     )
 
 
+def _explained(error: MemoryError, operation: str, plan: Plan, slots: list[Tensor]) -> MemoryError:
+    """The error to raise, once the intermediates in `slots` have been freed."""
+    dtype = result_dtype(slots)
+    slots.clear()
+    # Slicing cannot make the result any smaller.
+    if plan.largest <= plan.network.size(plan.network.output) // 2:
+        return error
+    return MemoryError(f"{_too_large(operation, plan, dtype)} ({error})")
+
+
 def run_whole(operation: str, plan: Plan, tensors: list[Tensor]) -> Tensor:
-    """Contract operands that need no slicing, or have had it."""
+    """Contract operands that need no slicing, or one slice of what `run_shared` gave."""
     slots = tensors.copy()
     if plan.program is None and plan.steps:
         raise MemoryError(_too_large(operation, plan, result_dtype(tensors)))
     try:
         if plan.simplifications:
-            _simplify(plan, slots)
+            _simplify(plan, slots, shared=False)
         if plan.program is None:
             return _rearrange(plan, slots[0])
         return plan.program.run(operation, slots)
     except MemoryError as error:
-        slots.clear()
-        # Slicing cannot make the result any smaller.
-        if plan.largest <= plan.network.size(plan.network.output) // 2:
-            raise
-        raise MemoryError(
-            f"{_too_large(operation, plan, result_dtype(tensors))} ({error})"
-        ) from None
+        raise _explained(error, operation, plan, slots) from None
+
+
+def run_shared(operation: str, plan: Plan, tensors: list[Tensor]) -> list[Tensor]:
+    """The slots that every slice starts from."""
+    slots = tensors.copy()
+    try:
+        _simplify(plan, slots, shared=True)
+        if plan.shared.program is not None:
+            plan.shared.program.run(operation, slots)
+    except MemoryError as error:
+        raise _explained(error, operation, plan, slots) from None
+    return slots
 
 
 def index_at(term: Term, fixed: Mapping[Label, int]) -> tuple[Any, ...]:
@@ -87,19 +105,18 @@ def halves(terms: range) -> tuple[range, range]:
     return terms[: len(terms) // 2], terms[len(terms) // 2 :]
 
 
-def add_slices(
-    operation: str, plan: Plan, tensors: list[Tensor], piece: int, terms: range
-) -> Tensor:
-    """The sum of some of the slices that make up one piece of the result."""
+def add_slices(operation: str, plan: Plan, slots: list[Tensor], piece: int, terms: range) -> Tensor:
+    """The sum of some of the slices that make up one piece of the result, after `run_shared`."""
     if len(terms) > 1:
-        first, second = (
-            add_slices(operation, plan, tensors, piece, half) for half in halves(terms)
-        )
+        first, second = (add_slices(operation, plan, slots, piece, half) for half in halves(terms))
         return first + second
     kept, summed = sliced_labels(plan)
     fixed = values_at(plan, kept, piece) | values_at(plan, summed, terms[0])
-    pairs = zip(tensors, plan.network.inputs, strict=True)
-    return run_whole(operation, plan, [tensor[index_at(term, fixed)] for tensor, term in pairs])
+    slots = slots.copy()
+    for operand, term in enumerate(plan.network.inputs):
+        if operand not in plan.shared.operands:
+            slots[operand] = slots[operand][index_at(term, fixed)]
+    return run_whole(operation, plan, slots)
 
 
 def run_sliced(operation: str, plan: Plan, tensors: list[Tensor]) -> Tensor:
@@ -107,11 +124,12 @@ def run_sliced(operation: str, plan: Plan, tensors: list[Tensor]) -> Tensor:
     network = plan.network
     kept, summed = sliced_labels(plan)
     terms = range(network.size(summed))
+    slots = run_shared(operation, plan, tensors)
     if not kept:
-        return add_slices(operation, plan, tensors, 0, terms)
+        return add_slices(operation, plan, slots, 0, terms)
     shape = [network.extents[label] for label in network.output]
     result = empty(shape, result_dtype(tensors), device=tensors[0].device)
     for piece in range(network.size(kept)):
         index = index_at(network.output, values_at(plan, kept, piece))
-        result[index] = add_slices(operation, plan, tensors, piece, terms)
+        result[index] = add_slices(operation, plan, slots, piece, terms)
     return result

@@ -3,7 +3,7 @@
 import functools
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from gputensor._ops.pairwise import Program
 from gputensor.contraction import orders
@@ -19,6 +19,8 @@ from gputensor.contraction.equations import (
 from gputensor.contraction.paths import Path, find_path, find_slices
 
 CACHED_PLANS = 4096
+
+ProgramStep: TypeAlias = tuple[int, int, tuple[int, ...], tuple[int, ...], tuple[int, ...]]
 
 
 class Simplification(NamedTuple):
@@ -39,6 +41,14 @@ class Step(NamedTuple):
     kept: Term
 
 
+class Shared(NamedTuple):
+    """What is the same in every slice, and so is done once."""
+
+    operands: frozenset[int] = frozenset()  # these are simplified, and then go through the program
+    steps: int = 0  # how many of the plan's first steps the program does
+    program: Program | None = None
+
+
 class Plan(NamedTuple):
     """How to contract one slice of a network, which is all of it unless labels are `sliced`."""
 
@@ -49,6 +59,7 @@ class Plan(NamedTuple):
     simplified: tuple[Term, ...]
     steps: tuple[Step, ...]
     program: Program | None  # None if there is no pair to contract, or the plan could never run
+    shared: Shared
 
     @property
     def sums(self) -> dict[int, Term]:
@@ -118,6 +129,35 @@ def _list_steps(network: Network, terms: Sequence[Term], path: Path) -> list[Ste
     return steps
 
 
+def _share_steps(
+    network: Network, steps: Sequence[Step], varying: set[int], sums: dict[int, Term]
+) -> tuple[frozenset[int], list[Step], list[Step]]:
+    """Find subtrees that no `varying` operand reaches: their operands, their steps and the rest.
+
+    Their results are held throughout, so together they may be only as large as one intermediate.
+    """
+    varying = varying.copy()
+    subtrees = {slot: {slot} for slot in range(len(network.inputs)) if slot not in varying}
+    sizes = {slot: network.size(labels) for slot, labels in sums.items()}
+    room = max([_largest(network, steps), *sizes.values()])
+    roots: dict[int, int] = {}  # for each invariant step, by number, its left slot
+    for number, step in enumerate(steps):
+        if step.left in varying or step.right in varying:
+            varying.add(step.left)
+        else:
+            subtrees[step.left] |= subtrees.pop(step.right)
+            sizes[step.left] = network.size(step.kept)
+            roots[number] = step.left
+    operands: set[int] = set()
+    for root in sorted(subtrees, key=lambda slot: sizes.get(slot, 0)):
+        room -= sizes.get(root, 0)
+        if room >= 0:
+            operands |= subtrees[root]
+    once = {number for number, slot in roots.items() if slot in operands}
+    rest = [step for number, step in enumerate(steps) if number not in once]
+    return frozenset(operands), [steps[number] for number in sorted(once)], rest
+
+
 def _next_use(steps: Sequence[Step], number: int) -> tuple[Step, int, Term]:
     """The step that takes the result of step `number`, and the slot and labels of its partner."""
     slot = steps[number].left
@@ -140,7 +180,7 @@ def _numbered(result: Term, left: Term, right: Term) -> tuple[tuple[int, ...], t
 
 def _compile(
     network: Network, steps: Sequence[Step], axes: list[Term], in_memory: list[Term], on_host: bool
-) -> Program:
+) -> list[ProgramStep]:
     """`axes` and `in_memory` hold each slot's labels in logical and in memory order."""
     compiled = []
     for number, (left, right, _, _, kept) in enumerate(steps):
@@ -160,7 +200,7 @@ def _compile(
         invmapper = tuple(map(result.index, order))
         compiled.append((left, right, *_numbered(result, axes[left], axes[right]), invmapper))
         axes[left] = in_memory[left] = result
-    return Program(compiled)
+    return compiled
 
 
 def _plan_slice(
@@ -171,15 +211,22 @@ def _plan_slice(
     simplified = [_simplify(operand, term, uses) for operand, term in enumerate(network.inputs)]
     terms = [term for _, term in simplified]
     steps = _list_steps(network, terms, path)
-    program = None
-    if steps and _largest(network, steps) < 1 << 58:
-        present = [
-            tuple([label for label in distinct(order) if label in term])
-            for order, term in zip(in_memory, terms, strict=True)
-        ]
-        program = _compile(network, steps, list(terms), present, on_host)
     needed = tuple([each for each, _ in simplified if each.diagonals or each.summed])
-    return Plan(whole, path, sliced, needed, tuple(terms), tuple(steps), program)
+    plan = Plan(whole, path, sliced, needed, tuple(terms), tuple(steps), None, Shared())
+    if not steps or _largest(network, steps) >= 1 << 58:
+        return plan
+    operands: frozenset[int] = frozenset()
+    once: list[Step] = []
+    if varying := {slot for slot, term in enumerate(whole.inputs) if term != network.inputs[slot]}:
+        operands, once, rest = _share_steps(network, steps, varying, plan.sums)
+        steps = once + rest
+    present = [
+        tuple([label for label in distinct(order) if label in term])
+        for order, term in zip(in_memory, terms, strict=True)
+    ]
+    compiled = _compile(network, steps, list(terms), present, on_host)
+    shared = Shared(operands, len(once), Program(compiled[: len(once)]) if once else None)
+    return plan._replace(steps=tuple(steps), program=Program(compiled[len(once) :]), shared=shared)
 
 
 def _slice_further(plan: Plan, largest: int) -> Term:

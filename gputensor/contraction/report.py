@@ -25,7 +25,7 @@ class PathInfo:
     sliced
         The labels that are looped over.
     slices
-        How many times the steps run.
+        How many times the steps run. Those that no sliced label reaches come first, and run once.
     steps
         Each step's equation, its operations and the bytes of its result, for one slice.
     """
@@ -60,10 +60,13 @@ def describe(plan: Plan, dtype: np.dtype[Any]) -> PathInfo:
     held = {slot: network.size(labels) * dtype.itemsize for slot, labels in plan.sums.items()}
     peak = sum(held.values())
     steps = []
+    kept_throughout = 0
     for left, right, left_labels, right_labels, kept in plan.steps:
+        if len(steps) == plan.shared.steps:
+            kept_throughout = sum([held.pop(slot, 0) for slot in plan.shared.operands])
         products = network.size(distinct(left_labels + right_labels))
         nbytes = network.size(kept) * dtype.itemsize
-        peak = max(peak, sum(held.values()) + nbytes)
+        peak = max(peak, kept_throughout + sum(held.values()) + nbytes)
         held.pop(right, None)
         held[left] = nbytes
         text = f"{_spell(left_labels)},{_spell(right_labels)}->{_spell(kept)}"
@@ -74,5 +77,6 @@ def describe(plan: Plan, dtype: np.dtype[Any]) -> PathInfo:
     result = network.size(network.output) * dtype.itemsize
     # The sum over slices keeps a partial result at each level of its tree.
     peak += (slices // pieces - 1).bit_length() * result // pieces + (result if pieces > 1 else 0)
-    flops = slices * sum(flops for _, flops, _ in steps)
+    counts = [flops for _, flops, _ in steps]
+    flops = sum(counts[: plan.shared.steps]) + slices * sum(counts[plan.shared.steps :])
     return PathInfo(flops, plan.largest * dtype.itemsize, peak, plan.sliced, slices, tuple(steps))

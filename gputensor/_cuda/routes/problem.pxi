@@ -211,7 +211,7 @@ cdef void interleave(Space* group, int first, int second) noexcept:
 
 
 cdef void balance(Space* group, int first, double weight, int second, double other_weight) noexcept:
-    """As `interleave`, but for longer runs, and an operand with more traffic gets its own sooner."""
+    """As `interleave`, for longer runs. The operand with more traffic gets its own sooner."""
     cdef int placed = 0
     cdef int64_t span = SECTOR_BYTES, other_span = SECTOR_BYTES
     while group.rank > 1 and min(span, other_span) < LONG_RUN_BYTES:
