@@ -59,7 +59,7 @@ def describe(plan: Plan, dtype: np.dtype[Any]) -> PathInfo:
     network = plan.network
     held = {slot: network.size(labels) * dtype.itemsize for slot, labels in plan.sums.items()}
     peak = sum(held.values())
-    steps = []
+    steps: list[tuple[str, int, int]] = []
     kept_throughout = 0
     for left, right, left_labels, right_labels, kept in plan.steps:
         if len(steps) == plan.shared.steps:
