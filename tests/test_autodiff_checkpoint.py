@@ -1,5 +1,7 @@
 """Recomputing in the backward pass."""
 
+import functools
+
 import numpy as np
 import pytest
 
@@ -70,21 +72,60 @@ def test_memory_grows_by_one_steps_inputs_per_step(gpu):
     assert (peak(100) - peak(10)) / 90 == pytest.approx(x.nbytes, rel=0.01)
 
 
-def rebound_tensor(x):
-    for weight in (x + 1, x + 1):
-        x = gt.checkpoint(lambda x: x * weight)(x)  # noqa: B023
+def rebound_tensor(x, wrap):
+    for weight in (x + 2, gt.full(2, 3.0)):
+        x = wrap(lambda x: x * weight)(x)  # noqa: B023
     return x
 
 
-def rebound_number(x):
-    for weight in (2, 3):
-        x = gt.checkpoint(lambda x: x * weight)(x)  # noqa: B023
+def rebound_number(x, wrap):
+    def scaled(x):
+        return x * weight
+
+    for weight in (2, 3):  # noqa: B007
+        x = wrap(functools.partial(lambda f, x: f(scaled(x)), gt.sin))(x)
+    return x
+
+
+def counts_its_calls(x, wrap):
+    def step(x):
+        nonlocal calls
+        calls += 1
+        return x * calls
+
+    calls = 1
+    return wrap(step)(wrap(step)(x))
+
+
+def rewritten_array(x, wrap):
+    weight = np.ones(2)
+    x = wrap(gt.multiply)(x, weight)
+    weight[0] = 7
+    return x
+
+
+@pytest.mark.parametrize(
+    "function", [rebound_tensor, rebound_number, counts_its_calls, rewritten_array]
+)
+def test_the_second_call_sees_variables_as_they_were(device, function):
+    # At zero, the results are the same whatever the weights.
+    plain, checkpointed = (
+        gt.grad(lambda x, wrap: function(x, wrap).sum())(gt.zeros(2), wrap).tolist()
+        for wrap in (lambda f: f, gt.checkpoint)
+    )
+    assert checkpointed == plain
+
+
+def changes_only_the_order(x):
+    options = {"shift": 1}
+    x = gt.checkpoint(lambda x: gt.roll(x + gt.arange(2), options["shift"]))(x)
+    options["shift"] = 2
     return x
 
 
 def rewritten_constant(x):
     constant = gt.ones(2)
-    x = gt.checkpoint(lambda x: x * constant)(x)
+    x = gt.checkpoint(gt.checkpoint(lambda x: x * constant))(x - 1)
     constant[0] = 2
     return x
 
@@ -114,8 +155,7 @@ def draws(x):
 @pytest.mark.parametrize(
     ("function", "message"),
     [
-        (rebound_tensor, "did something else"),
-        (rebound_number, "did something else"),
+        (changes_only_the_order, "did something else"),
         (rewritten_constant, "did something else"),
         (draws, "did something else"),
         (gt.checkpoint(lambda x: x * gt.random.random(2)), "other random numbers"),

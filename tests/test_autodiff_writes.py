@@ -144,3 +144,17 @@ def test_overwriting_what_a_gradient_needs_raises(device, name, function):
 
     with pytest.raises(gt.GradientError, match=f"{name}: .* written in place.*stop_gradient"):
         gt.grad(loss)(gt.eye(2))
+
+
+def test_a_constant_that_another_library_rewrites_keeps_the_values_that_were_used():
+    def loss(x):
+        total = 0
+        for value in (1, 2, 2, 4):
+            array[:] = value
+            total = total + (x * constant).sum() + x[index].sum()
+        array[:] = positions[:] = 1
+        return total
+
+    array, positions = np.empty(2), np.zeros(1, int)
+    constant, index = gt.from_dlpack(array), gt.from_dlpack(positions)
+    assert gt.grad(loss)(gt.ones(2, device="cpu")).tolist() == [13, 9]

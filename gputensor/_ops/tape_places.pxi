@@ -130,9 +130,15 @@ def trace_result(Tensor result not None, scope):
     return start_trace(result, scope, _bytes_in(&result._view) if fills else 0)
 
 
-def is_shared(Tensor tensor not None):
-    """Whether another library has seen a tensor's memory."""
-    return tensor._storage.shared
+cpdef bint is_shared(object value) except -1:
+    """Whether another library has seen the memory of any tensor in nested tuples."""
+    if type(value) is Tensor:
+        return (<Tensor>value)._storage.shared
+    if type(value) is tuple:
+        for item in <tuple>value:
+            if is_shared(item):
+                return True
+    return False
 
 
 cpdef bint has_trace(object value) except -1:

@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from gputensor._ops import tape
+from gputensor._cuda import recording as graphs
+from gputensor._ops import regions, tape
 from gputensor._ops.tape import (
     GradientError,
     Place,
     count_writes,
     has_trace,
     is_differentiable,
+    is_shared,
     place_of,
     trace_result,
 )
@@ -27,6 +29,7 @@ from gputensor.autodiff._steps import (
     TracedTerm,
     unchanged,
 )
+from gputensor.elementwise import array_equal
 
 # These share their operand's storage, and so its trace.
 VIEWS = frozenset(["broadcast_to", "diagonal", "imag", "permute", "real", "reshape", "slice"])
@@ -61,13 +64,17 @@ class Tape:
     ----------
     borrowed
         Each use of a tensor from an enclosing scope: its trace, its layout and its writes so far.
+    saved_writes
+        The writes so far to each tensor that a rule has saved, in total.
     """
 
     def __init__(self, scope: Scope, keeps_steps: bool = True) -> None:
         self.scope = scope
         self.steps: list[Step] = []
         self.borrowed: list[tuple[Any, ...]] = []
+        self.saved_writes = 0
         self._keeps_steps = keeps_steps
+        self._copies: dict[tuple[Any, ...], Tensor] = {}
 
     def append(self, step: Step) -> None:
         if self._keeps_steps:
@@ -122,8 +129,25 @@ class Tape:
         for operand, pullback, saved in terms:
             place = self.place(operand)
             if place is not None:
-                traced.append((place, pullback, saved, count_writes(saved)))
+                writes = count_writes(saved)
+                self.saved_writes += writes
+                # Nothing on the host can come between the nodes of a graph.
+                if is_shared(saved) and self._keeps_steps and not graphs.is_recording():
+                    saved = self._unshared(saved)
+                    writes = count_writes(saved)
+                traced.append((place, pullback, saved, writes))
         return traced
+
+    def _unshared(self, value: Any) -> Any:
+        """Copy what another library could overwrite unseen, once for each content that it has."""
+        if not is_shared(value):
+            return value
+        if type(value) is tuple:
+            return tuple(map(self._unshared, value))
+        key = regions.span(value), regions.layout_key(value)
+        if key not in self._copies or not array_equal(self._copies[key], value):
+            self._copies[key] = value.copy("K")
+        return self._copies[key]
 
     def _terms(self, name: str, result: Tensor, arguments: tuple[Any, ...]) -> list[TracedTerm]:
         rule = RULES.get(name)
@@ -157,7 +181,7 @@ class Tape:
                 )
             self.append(Primitive(name, place, terms, True))
         elif terms:
-            if tape.is_shared(target):
+            if is_shared(target):
                 raise GradientError(
                     f"{name}: a traced value cannot be written to memory that is shared with "
                     "another library; write stop_gradient(value) to treat it as a constant"
