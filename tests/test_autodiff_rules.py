@@ -9,6 +9,8 @@ import pytest
 import gputensor as gt
 from gputensor._ops.elementwise import Operation
 from gputensor._trees import flatten
+from gputensor.autodiff.rules import contraction
+from tests import emulator
 from tests import gradient_cases as cases
 from tests.gradient_check import assert_gradient, inside_unit_square, permuted
 from tests.grid import LAYOUTS, make, random_array
@@ -138,8 +140,10 @@ def test_products_with_zeros(device, function, dtype):
     ("function", "point", "expected"),
     [
         (gt.linalg.norm, [0.0, 0.0], [0, 0]),
-        (gt.linalg.norm, [3e-200, 4e-200], [0.6, 0.8]),
+        (lambda x: gt.linalg.norm(x, 3), [0.0, 0.0], [0, 0]),
         (gt.std, [1.0, 1.0], [0, 0]),
+        (lambda x: gt.std(x, where=x < 2), [1.0, 1.0, 3.0], [0, 0, 0]),
+        (lambda x: gt.var(x, where=x < 3), [1.0, 2.0, np.nan], [-0.5, 0.5, 0]),
         (gt.max, [2.0, 1.0, 2.0], [0.5, 0, 0.5]),
         (lambda x: abs(x).sum(), [0j, 3 + 4j], [0, 0.6 + 0.8j]),
         (lambda x: gt.maximum(x, 1).sum(), [0.0, 1.0, 2.0], [0, 0.5, 1]),
@@ -150,3 +154,44 @@ def test_products_with_zeros(device, function, dtype):
 )
 def test_corners_take_the_least_subgradient(device, function, point, expected):
     np.testing.assert_allclose(gt.grad(function)(gt.asarray(point)).numpy(), expected)
+
+
+@pytest.mark.parametrize(
+    ("function", "point", "expected"),
+    [
+        (gt.linalg.norm, [3e-200, 4e-200], [0.6, 0.8]),
+        (gt.prod, [1e-320, 1e-3, 1e-4], [1e-7, 0, 1e-323]),
+        (lambda x: gt.cumprod(x)[-1], [1e-200, 1e-200, 5], [5e-200, 5e-200, 0]),
+        (gt.arcsinh, 1e200, 1e-200),
+        (lambda x: (x / x[0])[1], [1e-200, 2e-200], [-2e200, 1e200]),
+    ],
+)
+def test_a_gradient_in_range_is_found_at_any_scale(device, function, point, expected):
+    np.testing.assert_allclose(gt.grad(function)(gt.asarray(point)).numpy(), expected, atol=1e-320)
+
+
+@pytest.mark.parametrize(("function", "expected"), [(gt.mean, 1), (gt.var, 4), (gt.std, 1)])
+def test_a_half_may_have_more_elements_than_its_range(device, function, expected):
+    x = gt.asarray(np.arange(2**16) % 2 * 4, "float16")
+    assert gt.grad(function)(x)[1].item() == expected / 2**16
+
+
+@pytest.mark.parametrize("length", [1, 2, 5, 8, 9])
+def test_running_products_of_any_length(device, length):
+    assert_gradient(gt.cumprod, *permuted([(length,)], [COMPLEX]))
+
+
+def test_a_large_complex_partner(device, monkeypatch):
+    monkeypatch.setattr(contraction, "CHEAP_COPY", 0)
+    assert_gradient(gt.matmul, *permuted([(4, 5), (5,)], [COMPLEX] * 2))
+
+
+@pytest.mark.emulator
+def test_traced_pieces_are_joined_at_once(gpu):
+    def launches(count):
+        before = emulator.launched()
+        gt.vjp(lambda x: gt.stack([x] * count), x)
+        return (emulator.launched() - before).total()
+
+    x = gt.ones(3)
+    assert launches(20) == launches(2)

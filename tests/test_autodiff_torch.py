@@ -13,7 +13,7 @@ from tests.grid import random_array
 pytestmark = pytest.mark.real_gpu
 
 TORCH_NAMES = {"conjugate": "conj", "power": "pow", "rint": "round"}
-NOT_IN_TORCH = {"clip", "floor_divide", "nextafter", "tolerance", "where"}
+NOT_IN_TORCH = {"clip", "floor_divide", "nextafter", "where"}
 
 
 def truncated(xp, a):

@@ -127,20 +127,6 @@ cdef int _join_pieces(Tensor result, list tensors, int axis, bint new_axis) exce
     return 0
 
 
-cdef int _write_pieces(
-    str operation, Tensor result, list tensors, int axis, bint new_axis
-) except -1:
-    """The same by assignment, which a tape can follow."""
-    cdef tuple before = (slice(None),) * axis
-    cdef int64_t start = 0, extent
-    for tensor in tensors:
-        extent = 1 if new_axis else (<Tensor>tensor)._view.shape[axis]
-        key = (*before, start if new_axis else slice(start, start + extent), Ellipsis)
-        assign(operation, result[key], tensor)
-        start += extent
-    return 0
-
-
 def join(
     str operation,
     list tensors,
@@ -167,8 +153,8 @@ def join(
     dtype = out.dtype if type(out) is Tensor else dtype
     result._view.dtype = _joined_dtype(operation, tensors, dtype, casting)
     allocate(operation, backend_of(first), result)
-    if recorder_count:
-        _write_pieces(operation, result, tensors, along, new_axis)
-    elif size_of(&result._view):
+    if size_of(&result._view):
         _join_pieces(result, tensors, along, new_axis)
+    if recorder_count:
+        emit("join", result, tuple(tensors), along, new_axis)
     return deliver(operation, result, out)

@@ -96,6 +96,9 @@ def spread(
     """`var` or `std`."""
     if centre is None:
         centre = _average(operation, a, axis, True, where)
-    squares = abs(a.astype(_wide(a.dtype), copy=False) - centre) ** 2
-    variance = _average(operation, squares, axis, keepdims, where, ddof)
-    return (_SQRT(variance) if operation == "std" else variance).astype(dtype, copy=False)
+    # A gradient must meet neither the square of a masked NaN nor the root of zero.
+    deviations = _masked(operation, a.astype(_wide(a.dtype), copy=False) - centre, where, 0)
+    result = _average(operation, abs(deviations) ** 2, axis, keepdims, where, ddof)
+    if operation == "std":
+        result = _SQRT(_WHERE(result == 0, 0, result))
+    return result.astype(dtype, copy=False)

@@ -53,12 +53,14 @@ def _vector_norm(
 
     # In units of the element that weighs most, no power exceeds one.
     wide = magnitudes.astype(np.promote_types(magnitudes.dtype, np.float32), copy=False)
-    unit: Tensor | float = 1.0
     if x.size:
         heaviest = extreme(wide, axis=axes, keepdims=True)
         unit = where(isfinite(heaviest) & (heaviest > 0), heaviest, 1)
-    total = reductions.sum((wide / unit) ** float(order), axis=axes, keepdims=True)
-    result = total ** (1 / float(order)) * unit
+        total = reductions.sum((wide / unit) ** float(order), axis=axes, keepdims=True)
+        # Only zeros have a total below one, and there the root would have an infinite gradient.
+        result = where(total < 1, 1, total) ** (1 / float(order)) * heaviest
+    else:
+        result = reductions.sum(wide, axis=axes, keepdims=True) + math.inf
     # Summing over axes of extent 1 drops them, and makes a scalar of a 0-d result.
     return reductions.sum(result, axis=axes, keepdims=keepdims).astype(magnitudes.dtype, copy=False)
 

@@ -1,6 +1,7 @@
 """The pairwise contraction, which every product, einsum and ncon comes down to."""
 
 import functools
+import math
 
 from gputensor._ops.pairwise import Program
 from gputensor._tensor import Tensor
@@ -8,6 +9,9 @@ from gputensor.autodiff._steps import Term, rule
 from gputensor.shaping import broadcast_to
 
 Numbers = tuple[int, ...]
+
+# Copying this many elements costs about as much as one more launch.
+CHEAP_COPY = 2**17
 
 
 @functools.lru_cache(maxsize=4096)
@@ -28,7 +32,12 @@ def _pullback(
 ) -> Tensor:
     unit_axes = tuple([axis for axis, n in enumerate(shape) if n == 1]) if 1 in shape else ()
     program = _transposed(g.ndim, own, other, unit_axes, invmapper)
-    cotangent = program.run("grad", [g, partner.conj()])
+    if partner.dtype.kind != "c":
+        cotangent = program.run("grad", [g, partner])
+    elif partner.size <= max(g.size + math.prod(shape), CHEAP_COPY):
+        cotangent = program.run("grad", [g, partner.conj()])
+    else:  # Two small copies, in place of a large one.
+        cotangent = program.run("grad", [g.conj(), partner]).conj()
     return cotangent if cotangent.shape == shape else broadcast_to(cotangent, shape)
 
 

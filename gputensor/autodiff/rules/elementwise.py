@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from gputensor import ufuncs
+from gputensor._ops.reductions import vdot
 from gputensor._tensor import Tensor
 from gputensor.autodiff._steps import RULES, Pullback, Rule, Term, rule, unchanged
 from gputensor.creation import full
@@ -40,6 +41,8 @@ def quotient_or_zero(numerator: Tensor, denominator: Tensor) -> Tensor:
 
 
 def _power_base(g: Tensor, x: Any, y: Any) -> Tensor:
+    if type(y) in (int, float) and y != 0:
+        return g * ufuncs.multiply(y, x ** (y - 1)).conj()
     exponent = _as(g, y)
     return g * (exponent * ufuncs.power(x, where(exponent == 0, 0, exponent - 1))).conj()
 
@@ -47,6 +50,17 @@ def _power_base(g: Tensor, x: Any, y: Any) -> Tensor:
 def _power_exponent(g: Tensor, x: Any, out: Tensor) -> Tensor:
     base = _as(g, x)
     return g * (out * log(where(base == 0, 1, base))).conj()
+
+
+def _divisor(g: Tensor, x: Tensor | complex, y: Tensor) -> Tensor:
+    quotient = x / y
+    if y.ndim == 0 and quotient.shape == g.shape:  # as in normalising, which then takes one pass
+        return -vdot(quotient, g) / y.conj()
+    return -g * (quotient / y).conj()
+
+
+def _arcsinh(g: Tensor, x: Tensor) -> Tensor:
+    return g / (sqrt(1 + 1j * x) * sqrt(1 - 1j * x) if x.dtype.kind == "c" else hypot(x, 1)).conj()
 
 
 def _phase(g: Tensor, x: Tensor, out: Tensor) -> Tensor:
@@ -69,7 +83,7 @@ PULLBACKS: dict[str, tuple[Callable[..., Any] | None, ...]] = {
     "arccos": (lambda g, x: -g / (sqrt(1 - x) * sqrt(1 + x)).conj(),),
     "arccosh": (lambda g, x: g / (sqrt(x - 1) * sqrt(x + 1)).conj(),),
     "arcsin": (lambda g, x: g / (sqrt(1 - x) * sqrt(1 + x)).conj(),),
-    "arcsinh": (lambda g, x: g / sqrt(1 + x * x).conj(),),
+    "arcsinh": (_arcsinh,),
     "arctan": (lambda g, x: g / (1 + x * x).conj(),),
     "arctan2": (lambda g, x, y: _angle(g, y, x, y), lambda g, x, y: -_angle(g, x, x, y)),
     "arctanh": (lambda g, x: g / ((1 - x) * (1 + x)).conj(),),
@@ -83,7 +97,7 @@ PULLBACKS: dict[str, tuple[Callable[..., Any] | None, ...]] = {
     "copysign": (lambda g, x, out: g * sign(x) * sign(out),),
     "cos": (lambda g, x: -g * sin(x).conj(),),
     "cosh": (lambda g, x: g * sinh(x).conj(),),
-    "divide": (lambda g, y: g / _conj(y), lambda g, x, y: -g * (x / y / y).conj()),
+    "divide": (lambda g, y: g / y.conjugate(), _divisor),
     "exp": (lambda g, out: g * out.conj(),),
     "exp2": (lambda g, out: g * out.conj() * math.log(2),),
     "expm1": (lambda g, x: g * exp(x).conj(),),
@@ -107,7 +121,7 @@ PULLBACKS: dict[str, tuple[Callable[..., Any] | None, ...]] = {
         lambda g, x, y: _unless(x > y, x == y, g),
         lambda g, x, y: _unless(y > x, x == y, g),
     ),
-    "multiply": (lambda g, y: g * _conj(y), lambda g, x: g * _conj(x)),
+    "multiply": (lambda g, y: g * y.conjugate(), lambda g, x: g * x.conjugate()),
     "negative": (lambda g: -g,),
     "nextafter": (unchanged,),
     "positive": (unchanged,),
@@ -122,14 +136,9 @@ PULLBACKS: dict[str, tuple[Callable[..., Any] | None, ...]] = {
     "subtract": (unchanged, lambda g: -g),
     "tan": (lambda g, out: g * (1 + out * out).conj(),),
     "tanh": (lambda g, out: g * (1 - out * out).conj(),),
-    "tolerance": (),  # a step of isclose
     "trunc": (),
     "where": (None, lambda g, x: where(x, g, 0), lambda g, x: where(x, 0, g)),
 }
-
-
-def _conj(operand: Any) -> Any:
-    return operand.conjugate()
 
 
 def _rule_from(pullbacks: tuple[Pullback | None, ...]) -> Rule:

@@ -1,17 +1,18 @@
-"""Indexing with integers, its writes, repeat, running totals and sorting."""
+"""Indexing with integers, its writes, joining, repeat, running totals and sorting."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from gputensor._ops import indexing, sequences
 from gputensor._tensor import Tensor
 from gputensor.autodiff._steps import Term, rule, unchanged
+from gputensor.autodiff.rules.reductions import products_before
 from gputensor.creation import empty, empty_like, zeros
 from gputensor.elementwise import where
-from gputensor.ordering import cumprod, cumsum
+from gputensor.ordering import cumsum
 from gputensor.ranges import arange
 from gputensor.selection import put_along_axis
-from gputensor.shaping import flip
+from gputensor.shaping import flip, moveaxis
 
 # The indices, the axes that they index and the place of their own axes, as `gather` takes them.
 Selection = tuple[tuple[Tensor | None, ...], Sequence[int], int]
@@ -57,6 +58,18 @@ def _scatter(
     return [(target, _untouched, saved), (value, _last_writes, saved)]
 
 
+@rule("join")
+def _join(
+    result: Tensor, pieces: tuple[Tensor, ...], axis: int, new_axis: bool, *_: Any
+) -> Iterator[Term]:
+    start = 0
+    for piece in pieces:
+        stop = start + (1 if new_axis else piece.shape[axis])
+        key = (*[slice(None)] * axis, start if new_axis else slice(start, stop), ...)
+        yield piece, Tensor.__getitem__, (key,)
+        start = stop
+
+
 def _summed_runs(g: Tensor, counts: Tensor, axis: int) -> Tensor:
     return sequences.segment_sum("repeat", g, counts, axis)
 
@@ -75,21 +88,22 @@ def _cumsum(result: Tensor, a: Tensor, axis: int, *_: Any) -> list[Term]:
     return [(a, _sums_from_the_end, (axis,))]
 
 
-def _running_products(g: Tensor, a: Tensor, products: Tensor, axis: int) -> Tensor:
-    """Before a line's first zero this divides. That zero is left out of its own products."""
-    is_zero = a == 0
-    is_first_zero = is_zero & (cumsum(is_zero, axis) == 1)
-    without_it = cumprod(where(is_first_zero, 1, a), axis)
-    return where(
-        is_first_zero,
-        _sums_from_the_end(g * without_it.conj(), axis),
-        _sums_from_the_end(g * products.conj(), axis) / where(is_zero, 1, a).conj(),
-    )
+def _running_products(g: Tensor, a: Tensor, axis: int) -> Tensor:
+    """Sums the later terms in doubling steps. Dividing by `a` would fail at zeros and underflow."""
+    line = moveaxis(a, axis, -1).conj()
+    sums, links = moveaxis(g, axis, -1).copy("K"), line[..., 1:]
+    step = 1
+    while links.size:
+        sums[..., :-step] += links * sums[..., step:]
+        links = links[..., :-step] * links[..., step:]
+        step *= 2
+    sums *= products_before(line)
+    return moveaxis(sums, -1, axis)
 
 
 @rule("cumprod")
 def _cumprod(result: Tensor, a: Tensor, axis: int, *_: Any) -> list[Term]:
-    return [(a, _running_products, (a, result, axis))]
+    return [(a, _running_products, (a, axis))]
 
 
 def _unsorted(g: Tensor, rows: Tensor) -> Tensor:

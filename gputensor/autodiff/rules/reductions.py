@@ -9,7 +9,7 @@ from gputensor._tensor import Tensor
 from gputensor.autodiff._steps import Term, rule
 from gputensor.autodiff.rules.elementwise import quotient_or_zero
 from gputensor.creation import zeros
-from gputensor.elementwise import where
+from gputensor.ordering import cumulative_prod
 from gputensor.shaping import broadcast_to, moveaxis
 
 Extents = tuple[int, ...]
@@ -32,8 +32,15 @@ def _count(a: Tensor, axes: Extents) -> int:
     return math.prod([a.shape[axis] for axis in axes])
 
 
+def _divided(g: Tensor, count: float) -> Tensor:
+    """In at least single precision, since a count may be beyond the range of float16."""
+    return (g.astype("float32") if g.itemsize == 2 else g) / count
+
+
 def _spread(g: Tensor, shape: Extents, axes: Extents, divisor: int) -> Tensor:
-    return broadcast_to(_unreduced(g if divisor == 1 else g / divisor, shape, axes), shape)
+    if divisor != 1:
+        g = _divided(g, divisor).astype(g.dtype, copy=False)
+    return broadcast_to(_unreduced(g, shape, axes), shape)
 
 
 @rule("sum")
@@ -47,12 +54,18 @@ def _mean(result: Tensor, a: Tensor, axis: Any, *_: Any) -> list[Term]:
     return [(a, _spread, (a.shape, axes, _count(a, axes)))]
 
 
+def products_before(lines: Tensor) -> Tensor:
+    """The product of the elements that precede each along the last axis."""
+    return cumulative_prod(lines[..., :-1], axis=-1, include_initial=True)
+
+
 def _times_the_others(g: Tensor, a: Tensor, axes: Extents) -> Tensor:
-    is_zero = a == 0
-    nonzero = where(is_zero, 1, a)
-    others = nonzero.prod(axes, keepdims=True) / nonzero
-    others_are_nonzero = is_zero.sum(axes, keepdims=True) == is_zero
-    return where(others_are_nonzero, _unreduced(g, a.shape, axes) * others.conj(), 0)
+    """Dividing the whole product by `a` would fail at zeros, and where that product underflows."""
+    last = tuple(range(-len(axes), 0))
+    moved = moveaxis(a, axes, last)
+    lines = moved.reshape(-1, _count(a, axes))
+    others = products_before(lines) * products_before(lines[:, ::-1])[:, ::-1]
+    return _unreduced(g, a.shape, axes) * moveaxis(others.reshape(moved.shape), last, axes).conj()
 
 
 @rule("prod")
@@ -71,18 +84,18 @@ def _extreme(result: Tensor, a: Tensor, axis: Any, *_: Any) -> list[Term]:
     return [(a, _shared_by_ties, (a, result, _axes(a, axis)))]
 
 
-def _along_deviation(g: Tensor, a: Tensor, axes: Extents, freedom: float) -> Tensor:
-    return (a - a.mean(axes, keepdims=True)) * _unreduced(2 * g / freedom, a.shape, axes)
+def _along_deviation(g: Tensor, a: Tensor, axes: Extents, divisor: float) -> Tensor:
+    return (a - a.mean(axes, keepdims=True)) * _unreduced(_divided(g, divisor), a.shape, axes)
 
 
 def _through_root(g: Tensor, root: Tensor, *saved: Any) -> Tensor:
-    return _along_deviation(quotient_or_zero(g, 2 * root), *saved)
+    return _along_deviation(quotient_or_zero(g, root), *saved)
 
 
 @rule("var")
 def _var(result: Tensor, a: Tensor, axis: Any, keepdims: bool, ddof: float) -> list[Term]:
     axes = _axes(a, axis)
-    return [(a, _along_deviation, (a, axes, _count(a, axes) - ddof))]
+    return [(a, _along_deviation, (a, axes, (_count(a, axes) - ddof) / 2))]
 
 
 @rule("std")
