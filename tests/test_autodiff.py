@@ -225,7 +225,9 @@ def a_bit_of_everything(a, counts):
     values, vectors = gt.linalg.eigh(gt.checkpoint(lambda x: x.H @ x)(a))
     rows = gt.repeat(q @ left @ right, counts, 0, output_size=6)
     rows[counts] = gt.linalg.solve(r, abs(vectors))[0]
-    return weighted_sum([gt.concatenate([rows[counts].max(0), values.cumprod()]), rows, discarded])
+    u, s, vh = gt.linalg.svd(a, full_matrices=False)
+    joined = gt.concatenate([rows[counts].max(0), values.cumprod()])
+    return weighted_sum([joined, rows, discarded, (u * s**2) @ vh, a.prod(0)])
 
 
 def test_forward_and_backward_replay_as_one_graph(gpu):

@@ -1,5 +1,7 @@
 """Gradients of factorisations whose values are equal or zero, for losses with no gauge."""
 
+import functools
+
 import numpy as np
 import pytest
 
@@ -120,6 +122,31 @@ def test_a_projector_onto_degenerate_eigenvectors(device):
         assert_gradient(projector, a)
 
 
+FADING = [(1, 0.5, 1e-9, 1e-9, 1e-9), (1, 0.5, 1e-13, 1e-13, 0), tuple(np.logspace(0, -20, 24))]
+
+
+@pytest.mark.parametrize("spectrum", FADING, ids=["cluster", "near rounding", "graded"])
+def test_unweighted_vectors_of_tiny_values_add_no_noise(device, spectrum):
+    def four_times(a):
+        u, s, _ = linalg.svd(a)
+        bases = u, linalg.svd(a).U, linalg.eigh(a).eigenvectors, linalg.qr(a).Q
+        return sum(basis @ basis.H @ a for basis in bases) + 0 * s
+
+    for a in hermitian_matrices(spectrum):
+        cotangent = random_array(a.shape, a.dtype, 3)
+        (found,) = gt.vjp(four_times, a)[1](cotangent)
+        np.testing.assert_allclose(found.numpy(), 4 * cotangent, atol=1e-9)
+
+
+def test_a_cotangent_that_is_rounding_does_not_turn_equal_vectors(device):
+    def traces(a):
+        bases = linalg.svd_truncated(a).U, linalg.eigh(a).eigenvectors
+        return sum((basis.H @ a @ basis).trace().real for basis in bases)
+
+    for a in hermitian_matrices((1, 1e-9, 1e-9, 0, 0)):
+        np.testing.assert_allclose(gt.grad(traces)(a).numpy(), 2 * np.eye(5), atol=1e-5)
+
+
 def qr_functions(a):
     q, r = linalg.qr(a)
     spanned = q @ q.H if q.shape[0] == q.shape[1] else q @ r @ r.H @ q.H
@@ -136,6 +163,65 @@ def test_qr(device, spectrum):
 @pytest.mark.parametrize("offset", [1, 2, 3])
 def test_qr_whose_first_columns_vanish(device, shape, offset):
     assert_gradient(qr_functions, gt.eye(*shape, offset))
+
+
+def absorbing(side):
+    return lambda a: linalg.svd_truncated(a, absorb=side)[:3:2]
+
+
+def by_hand(power):
+    def split(a):
+        u, s, vh = linalg.svd(a, full_matrices=False)
+        return u * s**power, s[:, None] ** (1 - power) * vh
+
+    return split
+
+
+SPLITS = {
+    "qr": linalg.qr,
+    **{side: absorbing(side) for side in ("left", "right", "both")},
+    **{f"U * S**{power}": by_hand(power) for power in (0, 0.5, 1)},
+}
+
+
+def swept(split, a):
+    """`a` again, after each of its factors has been split, as the next site's would be."""
+    return functools.reduce(gt.matmul, [part for factor in split(a) for part in by_hand(0)(factor)])
+
+
+@pytest.mark.parametrize("spectrum", [*SPECTRA, (1, 1e-6, 1e-6, 1e-12, 0)])
+@pytest.mark.parametrize("name", SPLITS)
+def test_factors_that_are_factorised_again(device, name, spectrum):
+    for a in matrices(spectrum):
+        cotangent = random_array(a.shape, a.dtype, 3)
+        (found,) = gt.vjp(lambda a: swept(SPLITS[name], a), a)[1](cotangent)
+        np.testing.assert_allclose(found.numpy(), cotangent, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", SPLITS)
+def test_a_sweep_over_bonds_that_are_wider_than_the_rank(device, name):
+    operands = [gt.asarray(random_array(shape, "complex128")) for shape in [(7, 2), (2, 4)]]
+    assert_gradient(lambda left, right: swept(SPLITS[name], left @ right), *operands)
+
+
+@pytest.mark.parametrize("side", ["left", "right", "both"])
+def test_absorbed_values_are_not_moved_and_need_no_evidence(device, side):
+    a, cotangent = gt.diag([2.0, 2.0, 0.0, 0.0]), np.eye(4, k=1)
+    rebuilt, _ = gt.vjp(lambda a: gt.matmul(*absorbing(side)(a)), a)
+    np.testing.assert_allclose(rebuilt.numpy(), a.numpy(), atol=1e-14)
+    (found,) = gt.vjp(lambda a: swept(absorbing(side), a), a)[1](cotangent)
+    np.testing.assert_allclose(found.numpy(), cotangent, atol=1e-5)
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, gt.capture], ids=["eager", "captured"])
+def test_qr_of_columns_of_very_different_sizes(device, wrap):
+    def loss(a):
+        return weighted_sum(linalg.qr(a * sizes, nonnegative=True).Q)
+
+    a, sizes = gt.asarray(random_array((5, 3), "float64")), gt.asarray([1e-12, 1e-10, 1])
+    expected = gt.value_and_grad(lambda a: weighted_sum(linalg.qr(a, nonnegative=True).Q))(a)
+    for found, wanted in zip(wrap(gt.value_and_grad(loss))(a), expected, strict=True):
+        np.testing.assert_allclose(found.numpy(), wanted.numpy(), atol=1e-10)
 
 
 def test_a_pseudo_inverse_keeps_its_rank(device):

@@ -22,17 +22,29 @@ class TruncatedSVD(NamedTuple):
     discarded: Tensor
 
 
+def absorbed(u: Tensor, s: Tensor, vh: Tensor, absorb: str | None) -> tuple[Tensor, Tensor]:
+    """U and Vh, with the values multiplied into the side that `absorb` names, if any."""
+    weights = sqrt(s) if absorb == "both" else s
+    if absorb in ("left", "both"):
+        u = u * weights[..., None, :]
+    if absorb in ("right", "both"):
+        vh = vh * weights[..., None]
+    return u, vh
+
+
 @tape.replaceable("svd_truncated")
 def leading_triplets(
-    operation: str, a: Tensor, truncation: factor.Truncation
+    operation: str, a: Tensor, truncation: factor.Truncation, absorb: str | None
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """The kept U, S and Vh, and the discarded weight."""
+    """The kept U, S and Vh, with `absorb` applied, and the discarded weight."""
     if factors := factor.svd_truncated(a, truncation):
         u, s, vh, discarded, kept = factors
     else:
         u, s, vh = _drivers.indirect_svd(operation, a)
         s, discarded, kept = factor.truncate(s, truncation)
-    return u[..., :kept], s[..., :kept], vh[..., :kept, :], discarded
+    s = s[..., :kept]
+    u, vh = absorbed(u[..., :kept], s, vh[..., :kept, :], absorb)
+    return u, s, vh, discarded
 
 
 def svd_truncated(
@@ -91,13 +103,7 @@ def svd_truncated(
     else:
         matrices, rows, columns = fuse_axes("svd_truncated", a, left_axes)
 
-    u, s, vh, discarded = leading_triplets("svd_truncated", matrices, truncation)
-    if absorb is not None:
-        weights = sqrt(s) if absorb == "both" else s
-        if absorb != "right":
-            u = u * weights[..., None, :]
-        if absorb != "left":
-            vh = vh * weights[..., None]
+    u, s, vh, discarded = leading_triplets("svd_truncated", matrices, truncation, absorb)
     if left_axes is not None:
         u, vh = unfuse_axes(u, vh, rows, columns)
     return TruncatedSVD(u, s if absorb is None else None, vh, discarded)

@@ -4,6 +4,9 @@ Where two values of a spectrum are equal, the cotangents of the factors do not d
 gradient: the missing entry is a difference quotient with the gap as its step. So, only under a
 tape, equal values are moved a little apart before the function sees them. The factors are then
 exact for a matrix nearby, where the usual formulas hold.
+
+Zeros are raised likewise, to just below rounding. A later factorisation disturbs the cotangents by
+as much as these steps, so the rules take a quotient only where nothing else gives the entry.
 """
 
 import math
@@ -48,44 +51,77 @@ def rounding(values: Tensor) -> float:
     return 8 * math.sqrt(values.shape[-1]) * epsilon(values)
 
 
+def disturbance(values: Tensor) -> float:
+    """A relative bound on what later factorisations, by their splitting, do to a cotangent."""
+    return math.cbrt(epsilon(values))
+
+
+def closeness(values: Tensor) -> float:
+    """The relative gap or pivot below which a quotient makes too much of a `disturbance`."""
+    return math.pow(epsilon(values), 0.25)
+
+
+def least_value(scale: Tensor) -> Tensor:
+    """What a zero is raised to: below rounding, yet with a square root far above it."""
+    return scale * (epsilon(scale) / 16)
+
+
 def nonzero(scale: Tensor) -> Tensor:
     """A unit in which to measure a matrix, even if it is zero."""
     return where(scale == 0, 1, scale)
 
 
-def _steps(like: Tensor) -> Tensor:
-    """Column minus row, for a square matrix as wide as `like`."""
-    index = arange(like.shape[-1], dtype=like.real.dtype, device=like.device)
-    return index - index[:, None]
-
-
 def spread_out(descending: Tensor, gaps: Tensor) -> Tensor:
     """Raise values as little as leaves a gap above each. Those that have one are unchanged."""
-    steps = _steps(descending)
-    bounds = descending[..., None, :] + steps * gaps[..., None, :]
-    return where(steps >= 0, bounds, -math.inf).max(axis=-1)
+    index = arange(descending.shape[-1], dtype=descending.dtype, device=descending.device)
+    bounds = (index - index[:, None]) * gaps[..., None, :]
+    bounds += descending[..., None, :]
+    copyto(bounds, -math.inf, where=index < index[:, None])
+    return bounds.max(axis=-1)
 
 
 def set_diagonal(matrices: Tensor, values: Tensor) -> None:
     write_diagonal(moveaxis(matrices, (-2, -1), (0, 1)), 0, values)
 
 
-def column_noise(matrices: Tensor) -> Tensor:
-    """A generous bound on the rounding in an overlap with each column."""
-    return reductions.norm(matrices, -2, True) * math.pow(epsilon(matrices), 0.75)
+def column_norms(matrices: Tensor) -> Tensor:
+    return reductions.norm(matrices, -2, True)
 
 
-def denoised(entries: Tensor, noise: Tensor, suspects: Tensor) -> Tensor:
-    """Zero what is only rounding, where dividing by a tiny value would blow it up."""
-    return where(suspects & (abs(entries) <= noise), 0, entries)
+def column_noise(norms: Tensor, is_null: Tensor) -> Tensor:
+    """The rounding in an overlap with columns of these norms.
+
+    The bound is tight, since the difference quotients lose whatever it covers. For null columns it
+    is generous, since whatever it misses is divided by almost nothing.
+    """
+    eps = epsilon(norms)
+    return norms * where(is_null, norms.dtype.type(eps**0.75), 2 * eps)
 
 
-def make_skew(products: Tensor, noise: Tensor, suspects: Tensor) -> Tensor:
+def matrix_noise(norms: Tensor) -> Tensor:
+    """A generous bound on the rounding that spreads from all these columns into each."""
+    return reductions.norm(norms, -1, True) * math.pow(epsilon(norms), 0.75)
+
+
+def is_drowned(norms: Tensor, mismatches: Tensor, is_null: Tensor) -> Tensor:
+    """Which null vectors have a cotangent that holds only rounding from the others.
+
+    A true one is the gradient times the tiny value, so the other factor's cotangent predicts a
+    part of it. `mismatches` says by how much each misses that.
+    """
+    return is_null & (norms <= matrix_noise(norms)) & (mismatches > disturbance(norms) * norms)
+
+
+def denoise(entries: Tensor, noise: Tensor) -> Tensor:
+    """Zero, in place, what is only rounding, which dividing by a tiny value would blow up."""
+    copyto(entries, 0, where=abs(entries) <= noise)
+    return entries
+
+
+def make_skew(products: Tensor, noise: Tensor) -> Tensor:
     """Subtract the adjoint in place, and denoise by the `column_noise` of either term."""
     products -= products.H
-    suspects = suspects & (abs(products) <= noise + noise.mT)
-    copyto(products, 0, where=suspects)
-    return products
+    return denoise(products, noise + noise.mT)
 
 
 def beyond_span(
@@ -110,7 +146,6 @@ def lower_half(matrices: Tensor) -> Tensor:
     return lower
 
 
-def read_triangle(g: Tensor, lower: bool) -> Tensor:
-    """The cotangent of a Hermitian matrix, for the triangle that it was read from."""
-    folded = lower_half(g + g.H)
-    return folded if lower else folded.H
+def read_triangle(twice: Tensor, lower: bool) -> Tensor:
+    """The cotangent of the triangle that a matrix was read from, given twice its Hermitian one."""
+    return lower_half(twice) if lower else lower_half(twice.mT).mT

@@ -7,13 +7,14 @@ from gputensor._tensor import Tensor
 from gputensor.autodiff._tape import Tape
 from gputensor.autodiff.rules import _spectra
 from gputensor.autodiff.rules._spectra import stand_in
+from gputensor.conversion import copyto
 from gputensor.elementwise import where
 from gputensor.linalg import _drivers
 from gputensor.ufuncs import minimum, sqrt
 
 
-def _split(values: Tensor) -> tuple[Tensor, Tensor]:
-    """Distinct values, and the level of their rounding errors.
+def _gaps(values: Tensor) -> tuple[Tensor, Tensor]:
+    """The gap to leave beside each value, and the level of their rounding errors.
 
     A function of the values may vary on the scale of the largest, as exp does, or on that of each,
     as log does, so the gap follows their geometric mean. Zeros take what room the others leave.
@@ -25,41 +26,52 @@ def _split(values: Tensor) -> tuple[Tensor, Tensor]:
     widest = _spectra.splitting(values) * scale
     is_null = sizes <= noise
     room = where(is_null, math.inf, sizes).min(-1, keepdims=True) / (2 * values.shape[-1])
-    gaps = where(is_null, minimum(widest, room), widest * sqrt(sizes / scale))
-    return -_spectra.spread_out(-values, gaps), noise
+    return where(is_null, minimum(widest, room), widest * sqrt(sizes / scale)), noise
 
 
 def _from_values(gs: list[Tensor], vectors: Tensor, lower: bool) -> Tensor:
-    return _spectra.read_triangle((vectors * gs[0][..., None, :]) @ vectors.H, lower)
+    return _spectra.read_triangle((vectors * (2 * gs[0][..., None, :])) @ vectors.H, lower)
 
 
 def _in_eigenbasis(
-    g_values: Tensor | None, g_vectors: Tensor, values: Tensor, vectors: Tensor, noise: Tensor
+    gs: list[Any], values: Tensor, split: Tensor, vectors: Tensor, gaps: Tensor, noise: Tensor
 ) -> Tensor:
-    rows, columns = values[..., None], values[..., None, :]
-    core = vectors.H @ g_vectors
-    is_close = abs(columns - rows) <= noise[..., None]
-    _spectra.make_skew(core, _spectra.column_noise(g_vectors), is_close)
-    core /= where(columns == rows, math.inf, 2 * columns - 2 * rows)
+    """Twice the gradient, which is Hermitian.
+
+    For a loss that ignores the values, a term between equal ones is only rounding, and is dropped.
+    """
+    g_values, g_vectors = gs
+    core: Tensor = vectors.H @ g_vectors
+    norms = _spectra.column_norms(g_vectors)
+    _spectra.make_skew(core, _spectra.column_noise(norms, (gaps <= noise)[..., None, :]))
+    if g_values is None:
+        is_equal = abs(values[..., None, :] - values[..., None]) <= noise[..., None]
+    else:
+        is_equal = split[..., None, :] == split[..., None]
+    differences = split[..., None, :] - split[..., None]
+    copyto(differences, math.inf, where=is_equal)
+    core /= differences
     if g_values is not None:
-        _spectra.set_diagonal(core, g_values)
+        _spectra.set_diagonal(core, 2 * g_values)
     return core
 
 
-def _pullback(gs: list[Any], values: Tensor, vectors: Tensor, noise: Tensor, lower: bool) -> Tensor:
-    g_values, g_vectors = gs
-    if g_vectors is None:
+def _pullback(
+    gs: list[Any], lower: bool, values: Tensor, split: Tensor, vectors: Tensor, *levels: Tensor
+) -> Tensor:
+    if gs[1] is None:
         return _from_values(gs, vectors, lower)
-    return _spectra.read_triangle(
-        vectors @ _in_eigenbasis(g_values, g_vectors, values, vectors, noise) @ vectors.H, lower
-    )
+    twice = vectors @ _in_eigenbasis(gs, values, split, vectors, *levels) @ vectors.H
+    return _spectra.read_triangle(twice, lower)
 
 
 @stand_in("eigh", _drivers.eigh)
 def _eigh(recorder: Tape, operation: str, a: Tensor, lower: bool) -> tuple[Tensor, Tensor]:
     values, vectors = _drivers.eigh(operation, a, lower)
-    split, noise = _split(values)
-    recorder.factorisation(operation, a, (split, vectors), _pullback, split, vectors, noise, lower)
+    gaps, noise = _gaps(values)
+    split = -_spectra.spread_out(-values, gaps)
+    saved = lower, values, split, vectors, gaps, noise
+    recorder.factorisation(operation, a, (split, vectors), _pullback, *saved)
     return split, vectors
 
 

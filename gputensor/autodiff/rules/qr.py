@@ -7,51 +7,62 @@ from gputensor._ops import reductions
 from gputensor._tensor import Tensor
 from gputensor.autodiff._tape import Tape
 from gputensor.autodiff.rules import _spectra
-from gputensor.autodiff.rules._spectra import column_noise, nonzero, stand_in
+from gputensor.autodiff.rules._spectra import column_norms, nonzero, stand_in
+from gputensor.conversion import copyto
 from gputensor.creation import zeros_like
 from gputensor.elementwise import where
 from gputensor.linalg import _drivers, solve_triangular
 from gputensor.linalg._matrices import epsilon
-from gputensor.ufuncs import maximum
+from gputensor.ufuncs import maximum, minimum
 
 
-def _pivots(r: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The diagonal, the least size that each entry of it needs, and the largest row's norm."""
+def _column_scales(a: Tensor) -> tuple[Tensor, Tensor]:
+    """The leading columns' norms, with the matrix's in place of zeros, and of mere rounding."""
+    norms = reductions.norm(a[..., : min(a.shape[-2:])], -2)
+    largest = nonzero(reductions.norm(a, (-2, -1))[..., None])
+    is_rounding = norms <= _spectra.rounding(norms) * largest
+    return where(norms == 0, largest, norms), where(is_rounding, largest, norms)
+
+
+def _pivots(r: Tensor, scales: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+    """The diagonal, the least size that each entry needs, and the largest row from each on."""
     pivots = r.diagonal(0, -2, -1).real
     rows = reductions.norm(r[..., : pivots.shape[-1], :], -1)
     from_here_down = _spectra.spread_out(rows, zeros_like(rows))
-    scale = nonzero(from_here_down[..., :1])
-    least = maximum(from_here_down * _spectra.splitting(pivots), scale * epsilon(r) ** 2)
-    return pivots, least, scale
+    least = minimum(from_here_down, scales[1]) * _spectra.splitting(pivots)
+    return pivots, maximum(least, _spectra.least_value(scales[0])), from_here_down
 
 
-def _of_full_rank(operation: str, a: Tensor) -> Tensor:
-    """`a`, with the singular values of its leading columns raised clear of rounding."""
-    count = min(a.shape[-2:])
-    u, s, vh = _drivers.svd(operation, a[..., :count])
-    least = _spectra.splitting(s) * nonzero(reductions.norm(a, (-2, -1))[..., None])
+def _of_full_rank(operation: str, a: Tensor, scales: Tensor) -> Tensor:
+    """`a`, with the singular values of its leading, scaled columns raised clear of rounding."""
+    count = scales.shape[-1]
+    u, s, vh = _drivers.svd(operation, a[..., :count] / scales[..., None, :])
     raised = a.copy()
-    raised[..., :count] += (u * maximum(least - s, 0)[..., None, :]) @ vh
+    shortfalls = maximum(_spectra.splitting(s) - s, 0)
+    raised[..., :count] += (u * shortfalls[..., None, :]) @ vh * scales[..., None, :]
     return raised
 
 
 def _factors(operation: str, a: Tensor, mode: str, nonnegative: bool) -> tuple[Tensor, ...]:
-    """Q, an R with no vanishing pivot, and which of the pivots are only rounding."""
+    """Q, an R with no vanishing pivot, whether one is weak, and which rows are only rounding."""
     q, r = _drivers.qr(operation, a, mode, nonnegative)
-    pivots, least, scale = _pivots(r)
+    scales = _column_scales(a)
+    pivots, least, rows = _pivots(r, scales)
+    largest = nonzero(rows[..., :1])
     # Dividing by one raised pivot after another would compound their errors. That needs an SVD to
     # avoid, which a graph cannot decide on, and so always takes.
-    count = pivots.shape[-1]
-    weak = (abs(pivots) < least) & (least > epsilon(r) * scale)
-    if count > 1 and (graphs.is_recording() or (weak.sum(-1) > 1).any()):
-        q, r = _drivers.qr(operation, _of_full_rank(operation, a), mode, nonnegative)
-        pivots, least, scale = _pivots(r)
+    compound = ((abs(pivots) < least) & (least > epsilon(r) * scales[1])).sum(-1) > 1
+    if pivots.shape[-1] > 1 and (graphs.is_recording() or compound.any()):
+        a = where(compound[..., None, None], _of_full_rank(operation, a, scales[1]), a)
+        q, r = _drivers.qr(operation, a, mode, nonnegative)
+        pivots, least, rows = _pivots(r, scales)
     raised = where(abs(pivots) < least, where(pivots < 0, -least, least), pivots)
     _spectra.set_diagonal(r, raised)
-    return q, r, (abs(raised) <= _spectra.rounding(raised) * scale)[..., None, :]
+    is_weak = (abs(raised) <= _spectra.closeness(r) * largest).any(-1, keepdims=True)
+    return q, r, is_weak[..., None, :], (rows <= _spectra.rounding(rows) * largest)[..., None, :]
 
 
-def _pullback(gs: list[Any], q: Tensor, r: Tensor, is_null: Tensor) -> Tensor:
+def _pullback(gs: list[Any], q: Tensor, r: Tensor, is_weak: Tensor, is_null: Tensor) -> Tensor:
     g_r, g_q = gs[0], gs[1] if len(gs) > 1 else None
     count = is_null.shape[-1]
     g_r = zeros_like(r) if g_r is None else g_r
@@ -59,14 +70,24 @@ def _pullback(gs: list[Any], q: Tensor, r: Tensor, is_null: Tensor) -> Tensor:
     rest = q[..., count:], g_q[..., count:] if q.shape[-1] > count else None
     q, g_q, r, g_r = q[..., :count], g_q[..., :count], r[..., :count, :], g_r[..., :count, :]
 
-    # `turn` vanishes for a loss that does not depend on the basis between Q and R.
     overlaps = q.H @ g_q
     balance = g_r @ r.H
-    noise = column_noise(g_q) + column_noise(balance)
-    turn = _spectra.make_skew(overlaps - balance, noise, is_null)
-    sides = q @ _spectra.lower_half(turn)
+    norms = column_norms(g_q)
+    sizes = norms + column_norms(balance)
+    noise = _spectra.column_noise(sizes, is_null)
+    turn = overlaps - balance
+    outside: Any = 0
     if q.shape[-2] > count:
-        sides += _spectra.denoised(_spectra.beyond_span(q, g_q, overlaps, rest), noise, is_null)
+        drowned = _spectra.is_drowned(norms, column_norms(turn * is_null.mT), is_null)
+        outside = _spectra.denoise(_spectra.beyond_span(q, g_q, overlaps, rest), noise)
+        copyto(outside, 0, where=is_null & drowned.any(-1, keepdims=True))
+
+    # `turn` vanishes for a loss that does not depend on the basis between Q and R. What is left of
+    # it then must not be divided by a weak pivot.
+    _spectra.make_skew(turn, noise)
+    whole = _spectra.disturbance(r) * reductions.norm(sizes, -1, True)
+    copyto(turn, 0, where=is_weak & (reductions.norm(turn, (-2, -1), True) <= whole))
+    sides = q @ _spectra.lower_half(turn) + outside
     cotangent = q @ g_r
     cotangent[..., :count] += solve_triangular(r[..., :count], sides.H).H
     return cotangent
@@ -76,13 +97,13 @@ def _pullback(gs: list[Any], q: Tensor, r: Tensor, is_null: Tensor) -> Tensor:
 def _qr(
     recorder: Tape, operation: str, a: Tensor, mode: str, nonnegative: bool = False
 ) -> tuple[Tensor, Tensor]:
-    q, r, is_null = _factors(operation, a, mode, nonnegative)
-    recorder.factorisation(operation, a, (r, q), _pullback, q, r, is_null)
+    q, r, *masks = _factors(operation, a, mode, nonnegative)
+    recorder.factorisation(operation, a, (r, q), _pullback, q, r, *masks)
     return q, r
 
 
 @stand_in("triangular_factor", _drivers.triangular_factor)
 def _triangular(recorder: Tape, operation: str, a: Tensor, nonnegative: bool = False) -> Tensor:
-    q, r, is_null = _factors(operation, a, "reduced", nonnegative)
-    recorder.factorisation(operation, a, (r,), _pullback, q, r, is_null)
+    q, r, *masks = _factors(operation, a, "reduced", nonnegative)
+    recorder.factorisation(operation, a, (r,), _pullback, q, r, *masks)
     return r

@@ -46,7 +46,8 @@ def _slogdet(result: Tensor, a: Tensor, results: Any, place: int, *_: Any) -> li
 
 def _cholesky_matrix(g: Tensor, lower: Tensor) -> Tensor:
     left = solve_triangular(lower, lower_half(lower.H @ g), "C", lower=True)
-    return read_triangle(solve_triangular(lower, left.H, "C", lower=True), lower=True)
+    whole = solve_triangular(lower, left.H, "C", lower=True)
+    return read_triangle(whole + whole.H, lower=True)
 
 
 @rule("cholesky")
