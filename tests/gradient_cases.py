@@ -4,6 +4,7 @@ A row is the operations' names, the operands' shapes, and `call(operation, *oper
 """
 
 import io
+from unittest.mock import MagicMock
 
 import numpy as np
 
@@ -203,6 +204,7 @@ REFUSED = [
     ("linalg.eigsh linalg.eigs linalg.expm_multiply", [(6,)], lambda f, v: f(gt.flip, v)),
     ("linalg.eigsh linalg.expm_multiply", [(6,)], lambda f, a: f(lambda v: a * v, gt.ones(6))),
     ("linalg.expm_multiply", [()], lambda f, t: f(gt.flip, gt.ones(6), t)),
+    ("distributed.einsum", [(3,)], lambda f, a: f("a,a", a, a, client=MagicMock())),
     ("grad value_and_grad", [()], lambda f, a: f(abs)(a)),
     ("vjp", [()], lambda f, a: f(abs, a)),
 ]
@@ -222,4 +224,6 @@ CONSTANT = [
 WITHOUT_OPERANDS = """
     broadcast_shapes can_cast empty eye get_default_device identity ones promote_types
     set_default_device synchronize zeros load tri iinfo isdtype issubdtype indices
+    random.default_rng random.seed random.random random.standard_normal random.rand random.randn
+    random.randint
 """

@@ -18,6 +18,8 @@ from tests.grid import assert_same
 
 Pair = namedtuple("Pair", "first second")
 
+SIX_SITES = -2.493577133888  # the open Heisenberg chain, by exact diagonalisation
+
 
 def squares(x):
     return gt.vdot(x, x).real
@@ -248,13 +250,15 @@ def test_a_replayed_gradient_is_one_launch_of_a_graph(gpu):
     assert emulator.calls()["cuGraphLaunch"] == before + 1
 
 
-def test_the_example_finds_the_ground_state(monkeypatch, capsys):
+@pytest.mark.parametrize("where", ["cpu", pytest.param("cuda", marks=pytest.mark.real_gpu)])
+def test_the_example_finds_the_ground_state(monkeypatch, capsys, where):
     monkeypatch.setattr(sys, "argv", ["variational.py", "--length", "6", "--bond", "8"])
     default = gt.get_default_device()
-    gt.set_default_device("cpu")
+    gt.set_default_device(where)
     try:
         variational.main()
     finally:
         gt.set_default_device(default)
     printed = dict(line.split() for line in capsys.readouterr().out.splitlines())
+    assert float(printed["energy"]) == pytest.approx(SIX_SITES, abs=1e-7)
     assert abs(float(printed["error"])) < 1e-7

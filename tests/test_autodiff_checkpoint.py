@@ -37,6 +37,13 @@ def test_a_checkpoint_changes_nothing(device):
     np.testing.assert_allclose(checkpointed.numpy(), plain.numpy(), 1e-12)
 
 
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "complex64"])
+def test_results_of_any_dtype_are_recognised(device, dtype):
+    x = gt.full(300, 2, dtype)
+    gradient = gt.grad(lambda x: gt.checkpoint(gt.square)(x).real.sum())(x)
+    assert (gradient == 4).all()
+
+
 def test_the_function_runs_again_only_where_its_result_matters(device):
     calls = []
 

@@ -99,11 +99,16 @@ def test_every_public_operation_has_a_rule_or_a_refusal():
     names = [name for row in rows for name in row[0].split()]
     names += [*UFUNCS, *cases.WITHOUT_OPERANDS.split()]
     covered = [operation_named(name) for name in names]
+    public = [
+        *[name for name in vars(gt) if not name.startswith("_")],
+        *[f"linalg.{name}" for name in vars(gt.linalg) if not name.startswith("_")],
+        *[f"random.{name}" for name in gt.random.__all__],
+        "distributed.einsum",
+    ]
     missing = [
-        f"{module.__name__}.{name}"
-        for module in (gt, gt.linalg)
-        for name, value in vars(module).items()
-        if callable(value) and not isinstance(value, type) and not name.startswith("_")
+        name
+        for name in public
+        if callable(value := operator.attrgetter(name)(gt)) and not isinstance(value, type)
         if not any(value is operation for operation in covered)
     ]
     # A method stands for the function of the same name.
