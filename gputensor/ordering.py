@@ -37,11 +37,13 @@ def _at_least_four_bytes(a: Tensor) -> Tensor:
 
 
 def _accumulate(
-    operation: str, a: Tensor, axis: int, dtype: DTypeLike | None, multiply: bool
+    operation: str, a: Tensor, axis: int, dtype: DTypeLike | None, out: object, multiply: bool
 ) -> Tensor:
     result: np.dtype[Any] = a.dtype
     if dtype is not None:
         result = canonical_dtype(operation, dtype)
+    elif isinstance(out, Tensor) and out.dtype.kind not in "biu":
+        result = promote_types(result, out.dtype)
     elif result.kind in "biu":
         result = np.dtype(np.uint64 if result.kind == "u" else np.int64)
     a = a.astype(result, copy=False)
@@ -60,9 +62,8 @@ def cumsum(
     Integers default to 64 bits. Floats are summed in 64 bits, and each result is rounded once.
     Does not synchronise.
     """
-    return write_out(
-        "cumsum", _accumulate("cumsum", *along_axis("cumsum", a, axis), dtype, False), out
-    )
+    result = _accumulate("cumsum", *along_axis("cumsum", a, axis), dtype, out, False)
+    return write_out("cumsum", result, out)
 
 
 def cumprod(
@@ -72,7 +73,7 @@ def cumprod(
     out: Tensor | None = None,
 ) -> Tensor:
     """Return the running products along an axis, with the dtypes and precision of `cumsum`."""
-    result = _accumulate("cumprod", *along_axis("cumprod", a, axis), dtype, True)
+    result = _accumulate("cumprod", *along_axis("cumprod", a, axis), dtype, out, True)
     return write_out("cumprod", result, out)
 
 
@@ -81,6 +82,7 @@ def _cumulative(
     x: TensorLike,
     axis: SupportsIndex | None,
     dtype: DTypeLike | None,
+    out: Tensor | None,
     include_initial: bool,
     identity: int,
 ) -> Tensor:
@@ -88,11 +90,11 @@ def _cumulative(
     if axis is None and x.ndim > 1:
         raise ValueError(f"{operation}: shape {x.shape} needs an axis")
     x, k = along_axis(operation, x, axis)
-    result = _accumulate(operation, x, k, dtype, multiply=identity == 1)
-    if not include_initial:
-        return result
-    initial = full((*x.shape[:k], 1, *x.shape[k + 1 :]), identity, result.dtype, device=x.device)
-    return concatenate([initial, result], k)
+    result = _accumulate(operation, x, k, dtype, out, multiply=identity == 1)
+    if include_initial:
+        shape = (*x.shape[:k], 1, *x.shape[k + 1 :])
+        result = concatenate([full(shape, identity, result.dtype, device=x.device), result], k)
+    return write_out(operation, result, out)
 
 
 def cumulative_sum(
@@ -105,8 +107,7 @@ def cumulative_sum(
     include_initial: bool = False,
 ) -> Tensor:
     """The Array API's `cumsum`, which never flattens, and can start each line with a 0."""
-    result = _cumulative("cumulative_sum", x, axis, dtype, include_initial, 0)
-    return write_out("cumulative_sum", result, out)
+    return _cumulative("cumulative_sum", x, axis, dtype, out, include_initial, 0)
 
 
 def cumulative_prod(
@@ -119,8 +120,7 @@ def cumulative_prod(
     include_initial: bool = False,
 ) -> Tensor:
     """The Array API's `cumprod`, which never flattens, and can start each line with a 1."""
-    result = _cumulative("cumulative_prod", x, axis, dtype, include_initial, 1)
-    return write_out("cumulative_prod", result, out)
+    return _cumulative("cumulative_prod", x, axis, dtype, out, include_initial, 1)
 
 
 def _order_of_rows(operation: str, rows: Tensor, descending: bool) -> Tensor:

@@ -69,6 +69,13 @@ def test_products_overflow_only_if_the_result_does(device):
     assert np.signbit(gt.cumsum([-0.0, -0.0]).numpy()).all()
 
 
+@pytest.mark.parametrize("name", ["cumsum", "cumprod", "cumulative_sum", "cumulative_prod"])
+@pytest.mark.parametrize("array", [np.array([2**62, 2**62]), np.float32([1 + 2**-20, 1e-10])])
+def test_running_totals_are_as_wide_as_out(device, name, array):
+    actual = getattr(gt, name)(gt.asarray(array), out=gt.zeros(2))
+    assert_same(actual, getattr(np, name)(array, out=np.zeros(2)))
+
+
 def test_scan_options(device):
     tensor, array = make((4, 9), "int8", "permuted", device)
     for dtype in "int8", "bool", "float32", "uint16":
