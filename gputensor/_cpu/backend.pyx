@@ -154,7 +154,8 @@ cdef class CpuBackend(Backend):
         self, str operation, const Selection* selection, const View* values, bint accumulate
     ) except -1:
         base, indices, axes = _unpack(selection)
-        indexing.scatter(operation, base, indices, axes, as_array(values), accumulate)
+        with _Quietly():
+            indexing.scatter(operation, base, indices, axes, as_array(values), accumulate)
         return 0
 
     cdef Storage repeat(

@@ -11,7 +11,8 @@ Array = NDArray[Any]
 
 def check_bounds(operation: str, index: Array, axis: int, extent: int) -> None:
     """Raise unless every index is valid. NumPy would take a huge uint64 for a negative one."""
-    for value in (int(index.min()), int(index.max())) if index.size else ():
+    # argmin starts far sooner than min.
+    for value in (index.item(index.argmin()), index.item(index.argmax())) if index.size else ():
         if not -extent <= value < extent:
             raise IndexError(
                 f"{operation}: {value} is out of bounds for axis {axis} of extent {extent}"
@@ -25,28 +26,40 @@ def wide_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 def _checked(
     operation: str, base: Array, indices: list[Array | None], axes: list[int]
-) -> tuple[Array, ...]:
-    checked = []
+) -> tuple[Array, tuple[Array, ...]]:
+    """The base and NumPy's key for it, without the idle axes: NumPy takes only 63 indices."""
+    checked, idle = [], []
     for k, index in enumerate(indices):
+        if index is None and base.shape[k] == 1:
+            idle.append(k)
+            continue
         if index is None:
             index = np.arange(base.shape[k]).reshape(-1, *[1] * (len(indices) - 1 - k))
         else:
             check_bounds(operation, index, axes[k], base.shape[k])
         checked.append(index.astype(np.intp, copy=False))
-    return tuple(checked)
+    return base.squeeze(tuple(idle)), tuple(checked)
+
+
+def _stretched(index: Array, shape: tuple[int, ...]) -> Array:
+    """`np.broadcast_to` takes microseconds to start."""
+    if index.shape == shape:
+        return index
+    stretched = np.empty(shape, index.dtype)
+    stretched[...] = index
+    return stretched
 
 
 def gather(
     operation: str, out: Array, base: Array, indices: list[Array | None], axes: list[int]
 ) -> None:
-    key = _checked(operation, base, indices, axes)
-    if len(key) == 1 and base.flags.c_contiguous and out.flags.c_contiguous:
+    base, key = _checked(operation, base, indices, axes)
+    if len(indices) == 1 and base.flags.c_contiguous and out.flags.c_contiguous:
         base.take(key[0], 0, out, "wrap")  # the default mode would go through a buffer
     else:
         out[...] = base[key]
 
 
-@np.errstate(all="ignore")
 def scatter(
     operation: str,
     base: Array,
@@ -55,11 +68,13 @@ def scatter(
     values: Array,
     accumulate: bool,
 ) -> None:
-    key = _checked(operation, base, indices, axes)
+    base, key = _checked(operation, base, indices, axes)
+    shape = values.shape[: values.ndim - base.ndim + len(key)]
+    # numpy.add.at crashes if a row has 32 axes or more.
+    base = base.squeeze(tuple(k for k in range(len(key), base.ndim) if base.shape[k] == 1))
     row = base.shape[len(key) :]
-    shape = values.shape[: values.ndim - len(row)]
     # NumPy walks indices of several axes in memory order, which would change the last write.
-    key = tuple(np.broadcast_to(index, shape).ravel() for index in key)
+    key = tuple(_stretched(index, shape).ravel() for index in key)
     values = values.reshape(math.prod(shape), *row)
     if not accumulate:
         base[key] = values
