@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -93,6 +94,9 @@ def test_an_error_on_a_worker_reaches_the_caller(client):
             gt.distributed.einsum(TETRAHEDRON, *network(), client=client, memory_limit=400)
     finally:
         client.run(gt.set_default_device, "cpu")
+    # The remaining slices are cancelled, and must not count as the next test's.
+    while any(client.run(lambda dask_worker: len(dask_worker.state.tasks)).values()):
+        time.sleep(0.01)
 
 
 def test_a_worker_is_killed_midway(client):
@@ -112,6 +116,18 @@ def test_a_worker_is_killed_midway(client):
     result = gt.distributed.einsum(TETRAHEDRON, *tensors, client=client, memory_limit=56)
     assert victim not in client.run(os.getpid).values()
     assert_same(result, gt.einsum(TETRAHEDRON, *tensors, memory_limit=56).numpy())
+
+
+def test_a_worker_is_killed_as_the_operands_arrive(client):
+    def die_at_the_next_plugin(dask_worker):
+        dask_worker.handlers["plugin-add"] = lambda **_: os.kill(os.getpid(), signal.SIGKILL)
+
+    victim = next(iter(client.nthreads()))
+    client.run(die_at_the_next_plugin, workers=[victim])
+    tensors = network()
+    result = gt.distributed.einsum(TETRAHEDRON, *tensors, client=client, memory_limit=400)
+    assert victim not in client.nthreads()
+    assert_same(result, gt.einsum(TETRAHEDRON, *tensors, memory_limit=400).numpy())
 
 
 def test_the_extra_is_named_if_dask_is_missing(monkeypatch):

@@ -28,6 +28,7 @@ from gputensor.conversion import asarray
 
 # Enough to even out the workers' loads, while a task's overhead of about 1 ms stays small.
 TASKS_PER_THREAD = 16
+SENDING_ATTEMPTS = 4
 
 _preparing = threading.Lock()
 
@@ -78,6 +79,16 @@ class _Tasks:
         self.plugin = plugin
         self.slice_counts: dict[Future, int] = {}
 
+    def send(self, operands: _Operands) -> None:
+        """Dask abandons a broadcast if a worker dies during it, so then it is made again."""
+        for retries_left in reversed(range(SENDING_ATTEMPTS)):
+            try:
+                self.client.register_plugin(operands, name=self.plugin)
+                return
+            except OSError:
+                if not retries_left:
+                    raise
+
     def submit(self, pieces: range, terms: range, tasks: int) -> Future:
         """Sum some pieces' slices in about `tasks` tasks, bracketed as `add_slices` would."""
         if tasks > 1 and len(terms) > 1:
@@ -117,7 +128,7 @@ def run_on_cluster(
     tasks = _Tasks(client, f"gputensor-einsum-{uuid.uuid4().hex}")
     sums: list[Future] = []
     try:
-        client.register_plugin(_Operands(equation, plan, tensors), name=tasks.plugin)
+        tasks.send(_Operands(equation, plan, tensors))
         sums += [tasks.submit(group, terms, wanted // len(groups)) for group in groups]
         tasks.wait(progress)
         for group, future in zip(groups, sums, strict=True):
