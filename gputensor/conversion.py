@@ -26,13 +26,17 @@ def _convert_tensor(
 ) -> Tensor:
     result = source if device is None else source.to(device)
     if dtype is not None or order is not None:
-        result = result.astype(result.dtype if dtype is None else dtype, order or "K", copy=False)
+        kept = result.dtype if dtype is None else dtype
+        # Here "A" accepts any strides, where astype wants C or Fortran order.
+        if order != "A" or kept != result.dtype:
+            result = result.astype(kept, order or "K", copy=False)
     if result is source:
         return source.copy(order or "K") if copy else source
     if copy is not None and not copy:
         raise ValueError(
-            f"{operation}: making a {result.dtype} tensor on {result.device} from a "
-            f"{source.dtype} one on {source.device} needs a copy, which copy=False forbids"
+            f"{operation}: making a {result.dtype} tensor on {result.device} in order "
+            f"{order or 'K'!r} from a {source.dtype} one on {source.device} with strides "
+            f"{source.strides} needs a copy, which copy=False forbids"
         )
     return result
 

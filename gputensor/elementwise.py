@@ -220,10 +220,12 @@ def diff(
     """
     a = operand("diff", a)
     order = operator.index(n)
+    if order == 0:
+        return a
     if order < 0 or a.ndim == 0:
         raise ValueError(f"diff: shape {a.shape} has no differences of order {n}")
     k = normalize_axis("diff", axis, a.ndim)
-    if order and (prepend is not None or append is not None):
+    if prepend is not None or append is not None:
         pieces = operands("diff", [piece for piece in (prepend, a, append) if piece is not None])
         slab = (*a.shape[:k], 1, *a.shape[k + 1 :])
         a = concatenate([piece if piece.ndim else broadcast_to(piece, slab) for piece in pieces], k)

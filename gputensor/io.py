@@ -223,8 +223,10 @@ def load(file: File, *, allow_pickle: bool = False, device: str | None = None) -
     with contextlib.ExitStack() as opened:
         if isinstance(file, str | os.PathLike):
             stream: IO[bytes] = opened.enter_context(open(file, "rb"))
-        else:
+        elif hasattr(file, "read"):
             stream = file
+        else:
+            raise TypeError(f"load: expected a path or a binary file, not {file!r}")
         name = repr(getattr(stream, "name", stream))
         is_archive = _is_archive(stream, name)
         with _reading(name):

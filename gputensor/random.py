@@ -14,6 +14,8 @@ from typing import Any, SupportsIndex
 
 import numpy as np
 
+from gputensor._core.dtypes import canonical_dtype
+from gputensor._core.layout import common_shape
 from gputensor._devices import get_backend
 from gputensor._ops.copies import write_out
 from gputensor._ops.random import Stream
@@ -59,11 +61,20 @@ def _fit(operation: str, size: Shape | None, offset: Any, scale: Any) -> Shape |
     if not any(shapes):
         return size
     if size is None:
-        return np.broadcast_shapes(*shapes)
+        return common_shape(operation, shapes)
     shape = tuple(np.atleast_1d(np.asarray(size)).tolist())
-    if np.broadcast_shapes(shape, *shapes) != shape:
+    if common_shape(operation, (shape, *shapes)) != shape:
         raise ValueError(f"{operation}: parameters of shapes {shapes} do not fit size {shape}")
     return shape
+
+
+def _size_for(operation: str, out: object, size: Shape | None, dtype: DTypeLike) -> Shape:
+    """Refuses another dtype, where draws could round up to 1 or fill only the real parts."""
+    wanted = canonical_dtype(operation, dtype)
+    if not isinstance(out, Tensor) or out.dtype != wanted:
+        given = f"{out.dtype} one" if isinstance(out, Tensor) else type(out).__name__
+        raise TypeError(f"{operation}: out must be a tensor of dtype {wanted}, not a {given}")
+    return out.shape if size is None else size
 
 
 def _stretch(operation: str, draws: Tensor, offset: Any, scale: Any) -> Tensor:
@@ -116,7 +127,7 @@ class Generator:
         """Draw uniformly from [0, 1); if `dtype` is complex, both parts."""
         if out is None:
             return self._stream.uniform("random", size, dtype, device or self._device)
-        size = out.shape if size is None else size
+        size = _size_for("random", out, size, dtype)
         draws = self._stream.uniform("random", size, dtype, self._place(device, out))
         return write_out("random", draws, out)
 
@@ -131,7 +142,7 @@ class Generator:
         """Draw normal numbers of mean 0 and variance 1; if `dtype` is complex, ½ in each part."""
         if out is None:
             return self._stream.normal("standard_normal", size, dtype, device or self._device)
-        size = out.shape if size is None else size
+        size = _size_for("standard_normal", out, size, dtype)
         draws = self._stream.normal("standard_normal", size, dtype, self._place(device, out))
         return write_out("standard_normal", draws, out)
 

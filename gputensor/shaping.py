@@ -172,7 +172,7 @@ def _split(
         if count <= 0 or (equal and ary.shape[k] % count):
             raise ValueError(f"{operation}: extent {ary.shape[k]} does not split into {count}")
         each, longer = divmod(ary.shape[k], count)
-        cuts = [part * each + min(part, longer) for part in range(1, count)]
+        cuts = list(itertools.accumulate([each + 1] * longer + [each] * (count - longer - 1)))
     else:
         cuts = sections.tolist() if type(sections) is Tensor else list(sections)
     before = (slice(None),) * k

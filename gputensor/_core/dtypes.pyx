@@ -57,6 +57,8 @@ cdef tuple resolve_with_numpy(object resolver, tuple operand_types):
         _operand_types[stand_in if code == <int>DT_BFLOAT16 else code] for code in operand_types
     ]))
     codes = [_codes.get(dtype) for dtype in resolved]
+    if codes[-1] is None:
+        raise TypeError(f"dtype {resolved[-1]} is not supported")
     return tuple([
         <int>DT_BFLOAT16 if restore and code == <int>DT_FLOAT16 else code for code in codes
     ])

@@ -26,11 +26,13 @@ cdef tuple _integers(str operation, str what, object value):
     if type(value) is int or (PyIndex_Check(value) and getattr(value, "ndim", 0) == 0):
         return (value,)
     try:
-        return tuple(value)
+        if type(value) is list or not isinstance(value, (set, frozenset, dict, str, bytes)):
+            return tuple(value)
     except TypeError:
-        raise TypeError(
-            f"{operation}: {what} must be an integer or a sequence of integers, not {value!r}"
-        ) from None
+        pass
+    raise TypeError(
+        f"{operation}: {what} must be an integer or a sequence of integers, not {value!r}"
+    )
 
 
 cdef inline Py_ssize_t _integer(str operation, str what, object value) except? -1:

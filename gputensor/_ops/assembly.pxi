@@ -63,7 +63,7 @@ cdef DType _joined_dtype(str operation, list tensors, object dtype, casting) exc
             if present >> code & 1:
                 result = code if result < 0 else promote(result, code)
     for code in range(<int>DTYPE_COUNT):
-        if present >> code & 1 and code != result and (dtype is not None or casting != "same_kind"):
+        if present >> code & 1 and (casting != "same_kind" or dtype is not None and code != result):
             if not can_cast(numpy_dtype(<DType>code), numpy_dtype(<DType>result), casting):
                 raise TypeError(
                     f"{operation}: {dtype_name(<DType>code)} cannot be cast to "

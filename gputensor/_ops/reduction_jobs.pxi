@@ -44,6 +44,8 @@ from gputensor._ops.copies cimport fill
 from gputensor._ops.tape cimport emit
 from gputensor._tensor cimport Tensor, allocate, backend_of, blank_tensor, scalar_if_0d
 
+from numbers import Integral
+
 
 # One call of Backend.reduce.
 cdef struct Job:
@@ -122,7 +124,7 @@ cdef object value_of_nothing(str operation, const Job* job):
 
 cdef uint64_t axes_of(str operation, Tensor a, object axis) except? 0xdead:
     # NumPy lets a 0-d tensor be reduced along axis 0 or -1.
-    if a._view.ndim == 0 and type(axis) is int and -1 <= axis <= 0:
+    if a._view.ndim == 0 and isinstance(axis, Integral) and -1 <= axis <= 0:
         return 0
     return parse_axis_mask(operation, axis, a._view.ndim)
 

@@ -37,7 +37,8 @@ def _mask(operation: str, a: Tensor, where: Any) -> Tensor:
 def _scalar(operation: str, value: Any, like: Tensor) -> Tensor:
     """`value` with the dtype and device of `like`."""
     if not isinstance(value, Tensor):
-        value = np.asarray(value, like.dtype)
+        # Only a Python integer is checked against the dtype's range.
+        value = np.asarray(int(value) if isinstance(value, np.integer) else value, like.dtype)
     if value.ndim:
         raise ValueError(f"{operation}: initial must be a scalar, but has shape {value.shape}")
     return to_device(operation, value, like.device).astype(like.dtype, copy=False)

@@ -52,7 +52,9 @@ def moveaxis(a, source, destination):
 def squeeze(a, axis=None):
     """Return a view without the given axes of extent 1, or without all of them."""
     cdef Tensor tensor = as_tensor("squeeze", a)
-    cdef uint64_t named = parse_axis_mask("squeeze", axis, tensor._view.ndim)
+    # NumPy lets a 0-d tensor be squeezed along axis 0 or -1.
+    cdef int ndim = max(tensor._view.ndim, <int>isinstance(axis, (int, _NumpyInteger)))
+    cdef uint64_t named = parse_axis_mask("squeeze", axis, ndim)
     cdef list shape = []
     cdef int k
     for k in range(tensor._view.ndim):
