@@ -61,7 +61,7 @@ def random_array(shape, dtype, seed=0):
     return values.astype(dtype)
 
 
-def _arrangement(shape, layout):
+def arrangement(shape, layout):
     """The shape to store, and a function that views it as `shape`, in either library."""
     rank = len(shape)
     if rank == 0 or layout == "contiguous":
@@ -81,7 +81,7 @@ def _arrangement(shape, layout):
 
 def make(shape, dtype, layout, device, seed=0, values=random_array):
     """A tensor and a NumPy array with the same values and strides."""
-    stored_shape, view = _arrangement(shape, layout)
+    stored_shape, view = arrangement(shape, layout)
     stored = values(stored_shape, dtype, seed)
     return view(gt.asarray(stored, device=device)), view(stored)
 
