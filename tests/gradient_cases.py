@@ -45,7 +45,7 @@ def svd_invariants(u, s, vh, *others):
     """Functions of the factors that do not depend on the phases of the vectors."""
     k = s.shape[-1]
     u, vh, complement = u[..., :k], vh[..., :k, :], (u[..., k:], vh[..., k:, :].H)
-    weights = gt.arange(1, k + 1)
+    weights = np.arange(1, k + 1)
     projectors = [part @ part.H for part in complement]
     return s, (u * weights) @ vh, abs(u), abs(vh), projectors, others
 

@@ -2,11 +2,13 @@
 
 import inspect
 import operator
+import re
 
 import numpy as np
 import pytest
 
 import gputensor as gt
+from gputensor._cuda import recording as graphs
 from gputensor._ops.elementwise import Operation
 from gputensor._trees import flatten
 from gputensor.autodiff.rules import contraction
@@ -47,6 +49,17 @@ def test_gradients_match_finite_differences(device, name, shapes, call):
     # The rules are the same on both devices, so the slow emulator takes only the harder dtype.
     for dtypes in mixtures(len(shapes)) if device == "cpu" else [[COMPLEX] * len(shapes)]:
         assert_gradient(lambda *tensors: call(operation, *tensors), *permuted(shapes, dtypes))
+
+
+FACTORISING = [row for row in cases.DIFFERENTIABLE if re.search("svd|qr|eigh", row[0])]
+
+
+@pytest.mark.parametrize(("name", "shapes", "call"), each_name(FACTORISING))
+def test_the_long_way_that_a_graph_takes_suits_distinct_values(monkeypatch, name, shapes, call):
+    monkeypatch.setattr(graphs, "is_recording", lambda: True)
+    operation = operation_named(name)
+    operands = permuted(shapes, [COMPLEX] * len(shapes), "cpu")
+    assert_gradient(lambda *tensors: call(operation, *tensors), *operands)
 
 
 @pytest.mark.parametrize("name", UFUNCS)

@@ -13,6 +13,9 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
+from gputensor._cuda import recording as graphs
 from gputensor._ops import reductions, tape
 from gputensor._ops.copies import write_diagonal
 from gputensor._tensor import Tensor
@@ -61,6 +64,19 @@ def closeness(values: Tensor) -> float:
     return math.pow(epsilon(values), 0.25)
 
 
+def are_apart(values: Tensor, count: int | None = None) -> bool:
+    """Whether no sorted values are close, nor, given a count, the last of so many to the next or 0.
+
+    Nothing need then be moved or denoised, which saves most of a rule's launches. The factorisation
+    has just synchronised; a graph cannot, and always takes the long way.
+    """
+    if graphs.is_recording():
+        return False
+    found = values.numpy()
+    gaps = np.diff(found) if count is None else -np.diff(found, append=0)[..., :count]
+    return bool((gaps > closeness(values) * abs(found).max(-1, keepdims=True)).all())
+
+
 def least_value(scale: Tensor) -> Tensor:
     """What a zero is raised to: below rounding, yet with a square root far above it."""
     return scale * (epsilon(scale) / 16)
@@ -80,7 +96,7 @@ def spread_out(descending: Tensor, gaps: Tensor) -> Tensor:
     return bounds.max(axis=-1)
 
 
-def set_diagonal(matrices: Tensor, values: Tensor) -> None:
+def set_diagonal(matrices: Tensor, values: Tensor | float) -> None:
     write_diagonal(moveaxis(matrices, (-2, -1), (0, 1)), 0, values)
 
 
@@ -112,16 +128,16 @@ def is_drowned(norms: Tensor, mismatches: Tensor, is_null: Tensor) -> Tensor:
     return is_null & (norms <= matrix_noise(norms)) & (mismatches > disturbance(norms) * norms)
 
 
-def denoise(entries: Tensor, noise: Tensor) -> Tensor:
+def denoise(entries: Tensor, noise: Tensor) -> None:
     """Zero, in place, what is only rounding, which dividing by a tiny value would blow up."""
     copyto(entries, 0, where=abs(entries) <= noise)
-    return entries
 
 
-def make_skew(products: Tensor, noise: Tensor) -> Tensor:
-    """Subtract the adjoint in place, and denoise by the `column_noise` of either term."""
+def make_skew(products: Tensor, noise: Tensor | None) -> None:
+    """Subtract the adjoint in place, and denoise by the `column_noise` of either term, if given."""
     products -= products.H
-    return denoise(products, noise + noise.mT)
+    if noise is not None:
+        denoise(products, noise + noise.mT)
 
 
 def beyond_span(

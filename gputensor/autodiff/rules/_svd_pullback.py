@@ -13,6 +13,18 @@ from gputensor.shaping import broadcast_to
 from gputensor.ufuncs import equal, subtract
 
 
+class Factors(NamedTuple):
+    """An SVD, and what the function was given of it."""
+
+    u: Tensor
+    s: Tensor
+    vh: Tensor
+    split: Tensor  # the values as they were moved
+    kept: int
+    absorb: str | None
+    are_apart: bool
+
+
 class _Side(NamedTuple):
     """What the cotangent of U or of V contributes. A plain 0 stands for zeros."""
 
@@ -24,24 +36,30 @@ class _Side(NamedTuple):
 
 
 def _side(
-    vectors: Tensor, g: Tensor | None, g_head: Tensor | None, split: Tensor, is_null: Tensor
+    vectors: Tensor, g: Tensor | None, g_head: Tensor | None, factors: Factors, is_null: Tensor
 ) -> _Side:
     if g is None:
         return _Side()
-    count, kept = split.shape[-1], is_null.shape[-1]
-    spanning, g_kept, head = vectors[..., :count], g[..., :kept], split[..., :kept]
+    count, kept = factors.s.shape[-1], factors.kept
+    spanning, g_kept, head = vectors[..., :count], g[..., :kept], factors.split[..., :kept]
     turn = spanning.H @ g_kept
+    outside = None
+    if vectors.shape[-2] > count:
+        rest = vectors[..., count:], g[..., count:] if g.shape[-1] > count else None
+        outside = _spectra.beyond_span(spanning, g_kept, turn, rest)
+    if factors.are_apart:
+        _spectra.make_skew(turn[..., :kept, :], None)
+        return _Side(turn, None if outside is None else outside / head[..., None, :])
+
     overlaps = 0 if g_head is None else turn[..., :kept, :].copy()
     norms = _spectra.column_norms(g_kept)
     noise = _spectra.column_noise(norms, is_null)
-    outside = None
     drowned: Tensor | bool = False
-    if vectors.shape[-2] > count or g_head is not None:
+    if outside is not None or g_head is not None:
         mismatches = turn.diagonal(0, -2, -1).real - (0 if g_head is None else g_head * head)
         drowned = _spectra.is_drowned(norms, abs(mismatches)[..., None, :], is_null)
-    if vectors.shape[-2] > count:
-        rest = vectors[..., count:], g[..., count:] if g.shape[-1] > count else None
-        outside = _spectra.denoise(_spectra.beyond_span(spanning, g_kept, turn, rest), noise)
+    if outside is not None:
+        _spectra.denoise(outside, noise)
         outside /= where(drowned, math.inf, head[..., None, :])
     _spectra.make_skew(turn[..., :kept, :], noise)
     return _Side(turn, outside, overlaps, norms, drowned)
@@ -115,23 +133,23 @@ def from_values(g: Tensor, u: Tensor, vh: Tensor) -> Tensor:
     return (u[..., :count] * g[..., None, :]) @ vh[..., :count, :]
 
 
-def _projected(
-    gs: list[Any], u: Tensor, s: Tensor, vh: Tensor, split: Tensor, kept: int, absorb: str | None
-) -> tuple[Tensor, Tensor | None]:
+def _projected(gs: list[Any], factors: Factors) -> tuple[Tensor, Tensor | None]:
     """The gradient times the kept right vectors, and the kept left ones times what that leaves."""
     g_u, g_head, g_vh = gs
+    u, s, vh, split, kept, absorb, are_apart = factors
     count = s.shape[-1]
     is_null = s[..., None, :kept] <= _spectra.rounding(s) * s[..., None, :1]
-    left = _side(u, g_u, g_head, split, is_null)
-    right = _side(vh.H, None if g_vh is None else g_vh.H, g_head, split, is_null)
+    left = _side(u, g_u, g_head, factors, is_null)
+    right = _side(vh.H, None if g_vh is None else g_vh.H, g_head, factors, is_null)
     resolves_equal = g_head is not None and absorb is None
     core, towards_discarded = _quotients(left, right, s, split, is_null, resolves_equal)
-    if g_head is not None:
+    if g_head is not None and not are_apart:
         block, drowned = core[..., :kept, :], left.drowned | right.drowned
         if absorb is None:
             copyto(block, 0, where=(drowned & is_null.mT) | (drowned.mT & is_null))
         block[...] = _steadied(block, left, right, split[..., :kept], g_head, absorb)
-        _spectra.set_diagonal(block.real, g_head)
+    if g_head is not None:
+        _spectra.set_diagonal(core.real, g_head)
 
     columns = u[..., :count] @ core
     if left.outside is not None:
@@ -143,16 +161,19 @@ def _projected(
     return columns, rows
 
 
-def pullback(
-    gs: list[Any], u: Tensor, s: Tensor, vh: Tensor, split: Tensor, kept: int, absorb: str | None
-) -> Tensor:
-    """Takes the cotangents of the first `kept` or of all vectors, and of two runs of the values."""
+def pullback(gs: list[Any], *saved: Any) -> Tensor:
+    """Takes the cotangents of the first `kept` or of all vectors, and of two runs of the values.
+
+    `saved` holds the fields of `Factors`.
+    """
+    factors = Factors(*saved)
+    u, s, vh, kept = factors.u, factors.s, factors.vh, factors.kept
     g_u, g_head, g_vh, *g_tail = gs
     if g_u is None and g_vh is None:
         pairs = zip((g_head, *g_tail), (s[..., :kept], s[..., kept:]), strict=False)
         g_values = [zeros_like(values) if g is None else g for g, values in pairs]
         return from_values(concatenate(g_values, -1), u, vh)
-    columns, rows = _projected(gs[:3], u, s, vh, split, kept, absorb)
+    columns, rows = _projected(gs[:3], factors)
     cotangent = columns @ vh[..., :kept, :]
     if rows is not None:
         cotangent += u[..., :kept] @ rows

@@ -7,10 +7,12 @@ from gputensor._tensor import Tensor
 from gputensor.autodiff._tape import Tape
 from gputensor.autodiff.rules import _spectra
 from gputensor.autodiff.rules._spectra import stand_in
-from gputensor.conversion import copyto
 from gputensor.elementwise import where
 from gputensor.linalg import _drivers
 from gputensor.ufuncs import minimum, sqrt
+
+# If any values were close: all as they were found, their rounding, and which stay within that.
+_Unsplit = tuple[Tensor, Tensor, Tensor] | None
 
 
 def _gaps(values: Tensor) -> tuple[Tensor, Tensor]:
@@ -33,46 +35,47 @@ def _from_values(gs: list[Tensor], vectors: Tensor, lower: bool) -> Tensor:
     return _spectra.read_triangle((vectors * (2 * gs[0][..., None, :])) @ vectors.H, lower)
 
 
-def _in_eigenbasis(
-    gs: list[Any], values: Tensor, split: Tensor, vectors: Tensor, gaps: Tensor, noise: Tensor
-) -> Tensor:
-    """Twice the gradient, which is Hermitian.
-
-    For a loss that ignores the values, a term between equal ones is only rounding, and is dropped.
-    """
+def _in_eigenbasis(gs: list[Any], values: Tensor, vectors: Tensor, unsplit: _Unsplit) -> Tensor:
+    """Twice the gradient, which is Hermitian."""
     g_values, g_vectors = gs
     core: Tensor = vectors.H @ g_vectors
-    norms = _spectra.column_norms(g_vectors)
-    _spectra.make_skew(core, _spectra.column_noise(norms, (gaps <= noise)[..., None, :]))
-    if g_values is None:
-        is_equal = abs(values[..., None, :] - values[..., None]) <= noise[..., None]
+    if unsplit is None:
+        _spectra.make_skew(core, None)
+        core /= values[..., None, :] - values[..., None]
     else:
-        is_equal = split[..., None, :] == split[..., None]
-    differences = split[..., None, :] - split[..., None]
-    copyto(differences, math.inf, where=is_equal)
-    core /= differences
-    if g_values is not None:
-        _spectra.set_diagonal(core, 2 * g_values)
+        found, noise, is_crowded = unsplit
+        norms = _spectra.column_norms(g_vectors)
+        _spectra.make_skew(core, _spectra.column_noise(norms, is_crowded[..., None, :]))
+        # For a loss that ignores the values, a term between equal ones is only rounding.
+        if g_values is None:
+            is_equal = abs(found[..., None, :] - found[..., None]) <= noise[..., None]
+        else:
+            is_equal = values[..., None, :] == values[..., None]
+        core /= where(is_equal, math.inf, values[..., None, :] - values[..., None])
+    _spectra.set_diagonal(core, 0 if g_values is None else 2 * g_values)
     return core
 
 
 def _pullback(
-    gs: list[Any], lower: bool, values: Tensor, split: Tensor, vectors: Tensor, *levels: Tensor
+    gs: list[Any], values: Tensor, vectors: Tensor, unsplit: _Unsplit, lower: bool
 ) -> Tensor:
     if gs[1] is None:
         return _from_values(gs, vectors, lower)
-    twice = vectors @ _in_eigenbasis(gs, values, split, vectors, *levels) @ vectors.H
+    twice = vectors @ _in_eigenbasis(gs, values, vectors, unsplit) @ vectors.H
     return _spectra.read_triangle(twice, lower)
 
 
 @stand_in("eigh", _drivers.eigh)
 def _eigh(recorder: Tape, operation: str, a: Tensor, lower: bool) -> tuple[Tensor, Tensor]:
     values, vectors = _drivers.eigh(operation, a, lower)
-    gaps, noise = _gaps(values)
-    split = -_spectra.spread_out(-values, gaps)
-    saved = lower, values, split, vectors, gaps, noise
-    recorder.factorisation(operation, a, (split, vectors), _pullback, *saved)
-    return split, vectors
+    unsplit = None
+    if not _spectra.are_apart(values):
+        gaps, noise = _gaps(values)
+        unsplit = values, noise, gaps <= noise
+        values = -_spectra.spread_out(-values, gaps)
+    saved = values, vectors, unsplit, lower
+    recorder.factorisation(operation, a, (values, vectors), _pullback, *saved)
+    return values, vectors
 
 
 @stand_in("eigvalsh", _drivers.eigvalsh)

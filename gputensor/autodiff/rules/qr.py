@@ -15,6 +15,9 @@ from gputensor.linalg import _drivers, solve_triangular
 from gputensor.linalg._matrices import epsilon
 from gputensor.ufuncs import maximum, minimum
 
+# Unless the host has seen that none has: which matrices have a weak pivot, and which rows are null.
+_Weakness = tuple[Tensor, Tensor] | None
+
 
 def _column_scales(a: Tensor) -> tuple[Tensor, Tensor]:
     """The leading columns' norms, with the matrix's in place of zeros, and of mere rounding."""
@@ -43,9 +46,21 @@ def _of_full_rank(operation: str, a: Tensor, scales: Tensor) -> Tensor:
     return raised
 
 
-def _factors(operation: str, a: Tensor, mode: str, nonnegative: bool) -> tuple[Tensor, ...]:
-    """Q, an R with no vanishing pivot, whether one is weak, and which rows are only rounding."""
+def _is_well_pivoted(r: Tensor) -> bool:
+    """Whether no pivot is weak, as far as the host can know. Nothing then needs any care."""
+    if graphs.is_recording():
+        return False
+    least = _spectra.closeness(r) * reductions.norm(r, (-2, -1))[..., None]
+    return bool((abs(r.diagonal(0, -2, -1).real) > least).all())
+
+
+def _factors(
+    operation: str, a: Tensor, mode: str, nonnegative: bool
+) -> tuple[Tensor, Tensor, _Weakness]:
+    """Q, and an R with no vanishing pivot."""
     q, r = _drivers.qr(operation, a, mode, nonnegative)
+    if _is_well_pivoted(r):
+        return q, r, None
     scales = _column_scales(a)
     pivots, least, rows = _pivots(r, scales)
     largest = nonzero(rows[..., :1])
@@ -59,12 +74,31 @@ def _factors(operation: str, a: Tensor, mode: str, nonnegative: bool) -> tuple[T
     raised = where(abs(pivots) < least, where(pivots < 0, -least, least), pivots)
     _spectra.set_diagonal(r, raised)
     is_weak = (abs(raised) <= _spectra.closeness(r) * largest).any(-1, keepdims=True)
-    return q, r, is_weak[..., None, :], (rows <= _spectra.rounding(rows) * largest)[..., None, :]
+    is_null = rows <= _spectra.rounding(rows) * largest
+    return q, r, (is_weak[..., None, :], is_null[..., None, :])
 
 
-def _pullback(gs: list[Any], q: Tensor, r: Tensor, is_weak: Tensor, is_null: Tensor) -> Tensor:
+def _make_clean_skew(
+    turn: Tensor, outside: Tensor | None, g_q: Tensor, balance: Tensor, masks: tuple[Tensor, Tensor]
+) -> None:
+    """Make `turn` skew, and rid it and `outside` of what weak pivots would blow up."""
+    is_weak, is_null = masks
+    norms = column_norms(g_q)
+    sizes = norms + column_norms(balance)
+    noise = _spectra.column_noise(sizes, is_null)
+    if outside is not None:
+        drowned = _spectra.is_drowned(norms, column_norms(turn * is_null.mT), is_null)
+        _spectra.denoise(outside, noise)
+        copyto(outside, 0, where=is_null & drowned.any(-1, keepdims=True))
+    _spectra.make_skew(turn, noise)
+    # It all vanishes for a loss that does not depend on the basis between Q and R.
+    whole = _spectra.disturbance(turn) * reductions.norm(sizes, -1, True)
+    copyto(turn, 0, where=is_weak & (reductions.norm(turn, (-2, -1), True) <= whole))
+
+
+def _pullback(gs: list[Any], q: Tensor, r: Tensor, weakness: _Weakness) -> Tensor:
     g_r, g_q = gs[0], gs[1] if len(gs) > 1 else None
-    count = is_null.shape[-1]
+    count = min(r.shape[-2:])
     g_r = zeros_like(r) if g_r is None else g_r
     g_q = zeros_like(q) if g_q is None else g_q
     rest = q[..., count:], g_q[..., count:] if q.shape[-1] > count else None
@@ -72,22 +106,15 @@ def _pullback(gs: list[Any], q: Tensor, r: Tensor, is_weak: Tensor, is_null: Ten
 
     overlaps = q.H @ g_q
     balance = g_r @ r.H
-    norms = column_norms(g_q)
-    sizes = norms + column_norms(balance)
-    noise = _spectra.column_noise(sizes, is_null)
     turn = overlaps - balance
-    outside: Any = 0
-    if q.shape[-2] > count:
-        drowned = _spectra.is_drowned(norms, column_norms(turn * is_null.mT), is_null)
-        outside = _spectra.denoise(_spectra.beyond_span(q, g_q, overlaps, rest), noise)
-        copyto(outside, 0, where=is_null & drowned.any(-1, keepdims=True))
-
-    # `turn` vanishes for a loss that does not depend on the basis between Q and R. What is left of
-    # it then must not be divided by a weak pivot.
-    _spectra.make_skew(turn, noise)
-    whole = _spectra.disturbance(r) * reductions.norm(sizes, -1, True)
-    copyto(turn, 0, where=is_weak & (reductions.norm(turn, (-2, -1), True) <= whole))
-    sides = q @ _spectra.lower_half(turn) + outside
+    outside = _spectra.beyond_span(q, g_q, overlaps, rest) if q.shape[-2] > count else None
+    if weakness is None:
+        _spectra.make_skew(turn, None)
+    else:
+        _make_clean_skew(turn, outside, g_q, balance, weakness)
+    sides = q @ _spectra.lower_half(turn)
+    if outside is not None:
+        sides += outside
     cotangent = q @ g_r
     cotangent[..., :count] += solve_triangular(r[..., :count], sides.H).H
     return cotangent
@@ -97,13 +124,13 @@ def _pullback(gs: list[Any], q: Tensor, r: Tensor, is_weak: Tensor, is_null: Ten
 def _qr(
     recorder: Tape, operation: str, a: Tensor, mode: str, nonnegative: bool = False
 ) -> tuple[Tensor, Tensor]:
-    q, r, *masks = _factors(operation, a, mode, nonnegative)
-    recorder.factorisation(operation, a, (r, q), _pullback, q, r, *masks)
+    q, r, weakness = _factors(operation, a, mode, nonnegative)
+    recorder.factorisation(operation, a, (r, q), _pullback, q, r, weakness)
     return q, r
 
 
 @stand_in("triangular_factor", _drivers.triangular_factor)
 def _triangular(recorder: Tape, operation: str, a: Tensor, nonnegative: bool = False) -> Tensor:
-    q, r, *masks = _factors(operation, a, "reduced", nonnegative)
-    recorder.factorisation(operation, a, (r,), _pullback, q, r, *masks)
+    q, r, weakness = _factors(operation, a, "reduced", nonnegative)
+    recorder.factorisation(operation, a, (r,), _pullback, q, r, weakness)
     return r

@@ -7,27 +7,30 @@ from gputensor._tensor import Tensor
 from gputensor.autodiff._tape import Tape
 from gputensor.autodiff.rules import _spectra
 from gputensor.autodiff.rules._spectra import nonzero, stand_in
-from gputensor.autodiff.rules._svd_pullback import from_values, pullback
+from gputensor.autodiff.rules._svd_pullback import Factors, from_values, pullback
 from gputensor.creation import zeros_like
 from gputensor.joining import concatenate
 from gputensor.linalg import _drivers, _truncation
 from gputensor.ufuncs import maximum
 
 
-def _split(s: Tensor, kept: int, absorb: str | None) -> Tensor:
-    """The values, with the kept ones made positive and, unless they will be absorbed, distinct."""
+def _prepared(u: Tensor, s: Tensor, vh: Tensor, kept: int, absorb: str | None) -> Factors:
+    """Make the kept values positive and, unless they will be absorbed, distinct."""
+    if _spectra.are_apart(s, kept):
+        return Factors(u, s, vh, s, kept, absorb, True)
     head = maximum(s[..., :kept], _spectra.least_value(nonzero(s[..., :1])))
     if absorb is None:
         head = _spectra.spread_out(head, head * _spectra.splitting(head))
-    return head if kept == s.shape[-1] else concatenate([head, s[..., kept:]], -1)
+    split = head if kept == s.shape[-1] else concatenate([head, s[..., kept:]], -1)
+    return Factors(u, s, vh, split, kept, absorb, False)
 
 
-def _record(recorder: Tape, operation: str, a: Tensor, factors: tuple[Tensor, ...]) -> Any:
-    u, s, vh = factors
-    count = s.shape[-1]
-    split = _split(s, count, None)
-    recorder.factorisation(operation, a, (u, split, vh), pullback, u, s, vh, split, count, None)
-    return u, split, vh
+def _record(recorder: Tape, operation: str, a: Tensor, found: tuple[Tensor, ...]) -> Any:
+    u, s, vh = found
+    factors = _prepared(u, s, vh, s.shape[-1], None)
+    results = u, factors.split, vh
+    recorder.factorisation(operation, a, results, pullback, *factors)
+    return results
 
 
 @stand_in("svd", _drivers.svd)
@@ -60,11 +63,11 @@ def _truncated(
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     u, s, vh = _drivers.svd(operation, a)
     *_, kept = factor.truncate(s, truncation)
-    split = _split(s, kept, absorb)
-    left, head, right = u[..., :kept], split[..., :kept].copy(), vh[..., :kept, :]
+    factors = _prepared(u, s, vh, kept, absorb)
+    left, head, right = u[..., :kept], factors.split[..., :kept].copy(), vh[..., :kept, :]
     tails = [s[..., kept:].copy()] if kept < s.shape[-1] else []
     results = left, head, right, *tails
-    recorder.factorisation(operation, a, results, pullback, u, s, vh, split, kept, absorb)
+    recorder.factorisation(operation, a, results, pullback, *factors)
     with tape.recording(recorder):
         if tails:
             ratio = _share(tails[0], head, 2)
