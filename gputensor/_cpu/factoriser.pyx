@@ -23,11 +23,14 @@ from gputensor._core.factoriser cimport (
     Outcome,
     TruncationParams,
 )
-from gputensor._core.layout cimport View
+from gputensor._core.layout cimport View, size_of
 from gputensor._cpu.arrays cimport as_array
 
 import numpy
 from numpy.linalg import LinAlgError
+
+cdef enum:
+    FEW_ELEMENTS = 2048
 
 
 cdef extern from "linalg/truncation_rule.h":
@@ -58,8 +61,10 @@ cdef bint numbers_finite(
     return True
 
 
-cdef bint all_finite(const View* matrices, MatrixPart part=PART_WHOLE) noexcept:
-    """NumPy's own test would add a third to the time of a small factorisation."""
+cdef bint all_finite(const View* matrices, MatrixPart part=PART_WHOLE) except -1:
+    """NumPy's own test is faster for each element, but would slow a small factorisation."""
+    if size_of(matrices) > FEW_ELEMENTS and numpy.isfinite(as_array(matrices)).all():
+        return True
     if real_dtype(matrices.dtype) == DT_FLOAT32:
         return numbers_finite(<const float*>matrices.data, matrices, part)
     return numbers_finite(<const double*>matrices.data, matrices, part)
