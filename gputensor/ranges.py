@@ -120,10 +120,14 @@ def linspace(
     if isinstance(start, int | float) and isinstance(stop, int | float) and steps > 0:
         step = (float(stop) - float(start)) / steps
     if math.isfinite(step) and step != 0:
-        values = new_ramp("linspace", count, float(start), step, _FLOAT64, device)  # type: ignore[arg-type]
+        first = float(start)  # type: ignore[arg-type]
+        values = new_ramp("linspace", count, first, step, _FLOAT64, device)
+        # Saves a launch. A zero could have the other sign.
+        ends_exactly = first + steps * step == stop != 0
     else:
         values, stop, step = _between_tensors(start, stop, count, steps, device)
-    if endpoint and count > 1:
+        ends_exactly = False
+    if endpoint and count > 1 and not ends_exactly:
         write("linspace", values[-1:], stop)
     if dtype is not None:
         dtype = canonical_dtype("linspace", dtype)

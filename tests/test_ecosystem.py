@@ -57,6 +57,15 @@ def test_quimb_splits_with_our_functions_in_either_import_order(run_program, mod
     assert finished.stdout.split() == ["svd_truncated", "qr", "qr"], finished.stderr
 
 
+def test_the_svd_is_thin_when_autoray_imports_gputensor(run_program):
+    first_use = """
+import autoray
+print(autoray.do("linalg.svd", [[1], [2]], like="gputensor")[0].shape)
+"""
+    finished = run_program("", prelude=first_use, GPUTENSOR_DEVICE="cpu")
+    assert finished.stdout == "(2, 1)\n", finished.stderr
+
+
 def assert_same_split(x, **options):
     infos = ({}, {}) if options["method"] == "svd" else (None, None)
     ours = qtn.decomp.array_split(gt.asarray(x), info=infos[0], **options)

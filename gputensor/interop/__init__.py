@@ -17,10 +17,13 @@ def _complex(real: Any, imag: Any) -> Any:
     return real + 1j * imag
 
 
+def _thin(svd: Any) -> Any:
+    return functools.partial(svd, full_matrices=False)
+
+
 _FUNCTIONS = {
     "complex": _complex,
     "from_numpy": asarray,
-    "linalg.svd": functools.partial(linalg.svd, full_matrices=False),
     "qr_stabilized": quimb_splits.qr_stabilized,
     "scipy.linalg.expm": linalg.expm,
     "scipy.linalg.solve_triangular": linalg.solve_triangular,
@@ -36,6 +39,8 @@ def register() -> None:
     """Make "gputensor" a complete backend of autoray."""
     for name, function in _FUNCTIONS.items():
         autoray.register_function("gputensor", name, function)
+    # Unlike a function, a wrapper survives if autoray is importing gputensor to look this name up.
+    autoray.register_function("gputensor", "linalg.svd", wrapper=_thin)
     for name in _CREATORS + _CONVERTERS:
         autoray.register_function(
             "gputensor", name, inject_dtype=name in _CREATORS, inject_device=True
