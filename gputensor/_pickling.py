@@ -19,12 +19,16 @@ def reduce(tensor: Tensor, is_scalar: bool) -> tuple[Callable[..., Tensor], tupl
     return restore_v1, (stored, tensor.mapper, tensor.device, is_scalar)
 
 
+def if_present(device: str) -> str | None:
+    """A pickled device's name, or None for the default if this machine lacks that device."""
+    return device if device == "cpu" or int(device.removeprefix("cuda:")) < gpu_count() else None
+
+
 def restore_v1(
     stored: NDArray[Any], mapper: tuple[int, ...], device: str, is_scalar: bool
 ) -> Tensor:
     """Rebuild a tensor from its elements in storage order, on its device if that exists here."""
     from gputensor._ops.transfer import to_device  # which imports this module, through Tensor
 
-    present = device == "cpu" or int(device.removeprefix("cuda:")) < gpu_count()
-    tensor = to_device("unpickle", stored, device if present else None).permute(mapper)
+    tensor = to_device("unpickle", stored, if_present(device)).permute(mapper)
     return tensor[()] if is_scalar else tensor

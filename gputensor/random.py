@@ -20,6 +20,7 @@ from gputensor._devices import get_backend
 from gputensor._ops.copies import write_out
 from gputensor._ops.random import Stream
 from gputensor._ops.transfer import to_device
+from gputensor._pickling import if_present
 from gputensor._tensor import Tensor
 from gputensor._typing import DTypeLike, Shape, TensorLike
 from gputensor.creation import full
@@ -104,6 +105,10 @@ class Generator:
         self._seed = seed
         self._stream = Stream(*seed.generate_state(2, np.uint64).tolist())
         self._device = device and get_backend("default_rng", device).name
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._device = self._device and if_present(self._device)
 
     def _place(self, device: str | None, *arguments: Any) -> str | None:
         if device is None:

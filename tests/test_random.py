@@ -138,6 +138,15 @@ def test_a_generator_can_be_continued_and_split(device):
     assert len({other.random().item() for other in others}) == 5
 
 
+def test_a_pickled_generator_continues_where_its_gpu_is_missing(gpu):
+    rng = gt.random.default_rng(3, device=gpu)
+    pickled = pickle.dumps(rng, 0).replace(b"cuda:0", b"cuda:99")
+    gt.set_default_device("cpu")
+    draws = pickle.loads(pickled).random(3)
+    assert draws.device == "cpu"
+    assert_same(rng.random(3), draws.numpy())
+
+
 def test_threads_never_get_the_same_draw(device):
     rng = gt.random.default_rng(0)
     with ThreadPoolExecutor(4) as pool:
