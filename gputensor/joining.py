@@ -154,15 +154,20 @@ def _pad_constant(a: Tensor, widths: list[list[int]], values: Any) -> Tensor:
     inside = [slice(low, low + extent) for (low, _), extent in zip(widths, a.shape, strict=True)]
     shape = [own.stop + high for own, (_, high) in zip(inside, widths, strict=True)]
     result = new_tensor("pad", shape, a.dtype, "A", a.device, a)
-    if np.ndim(values) == 0 and math.prod(shape) <= _FILLED_WHOLE:
+    is_one_value = np.ndim(values) == 0
+    filled_whole = is_one_value and math.prod(shape) <= _FILLED_WHOLE
+    if filled_whole:
         write("pad", result, values)
-    else:
-        pairs = [[values] * 2] * a.ndim if np.ndim(values) == 0 else None
-        for k, (low, high) in enumerate(pairs or _pairs("constant_values", values, a.ndim)):
+    # Before the borders, whose columns would touch every fresh page once more.
+    write("pad", result[*inside, ...], a)
+    if not filled_whole:
+        pairs = (
+            [[values] * 2] * a.ndim if is_one_value else _pairs("constant_values", values, a.ndim)
+        )
+        for k, (low, high) in enumerate(pairs):
             before = (slice(None),) * k
             write("pad", result[*before, : inside[k].start], low)
             write("pad", result[*before, inside[k].stop :], high)
-    write("pad", result[*inside, ...], a)
     return result
 
 

@@ -13,8 +13,8 @@ class Stream:
         size: Shape | None,
         dtype: DTypeLike,
         device: str | None,
-        low: float = 0,
-        high: float = 1,
+        low: float = 0.0,
+        high: float = 1.0,
     ) -> Tensor: ...
     def normal(
         self,
@@ -22,8 +22,8 @@ class Stream:
         size: Shape | None,
         dtype: DTypeLike,
         device: str | None,
-        loc: float = 0,
-        scale: float = 1,
+        loc: float = 0.0,
+        scale: float = 1.0,
     ) -> Tensor: ...
     def integers(
         self,
