@@ -127,12 +127,12 @@ def test_tiles(gpu, dtype, shape, share_bits, splits):
 
 @pytest.mark.parametrize("dtype", MAIN)
 @pytest.mark.parametrize(
-    ("row_bits", "width", "stages", "splits", "band"),
-    [(5, 64, 3, 1, 2), (6, 24, 4, 2, 1), (7, 64, 3, 1, 12), (7, 8, 6, 5, 2), (7, 48, 4, 1, 1)],
+    ("row_bits", "width", "splits", "staggered"),
+    [(5, 64, 1, 0), (6, 24, 2, 1), (7, 64, 1, 1), (7, 8, 5, 1), (7, 48, 1, 0)],
 )
-def test_panels(gpu, dtype, row_bits, width, stages, splits, band):
-    choices = {"row_bits": row_bits, "width": width, "stages": stages, "splits": splits}
-    check_route("panels", dtype, 4, {**choices, "band": band}, batch=2, rows=270, columns=90)
+def test_panels(gpu, dtype, row_bits, width, splits, staggered):
+    choices = {"row_bits": row_bits, "width": width, "splits": splits, "staggered": staggered}
+    check_route("panels", dtype, 4, choices, batch=2, rows=270, columns=90)
     check_route("panels", dtype, 2, choices, batch=1, rows=20, columns=20, terms=1200)
 
 
@@ -261,6 +261,26 @@ def test_each_step_of_a_small_dmrg_matvec_is_one_launch(gpu, dtypes):
     t = gt.tensordot(t, side, ((1, 4), (2, 1)))
     assert (emulator.launched() - before).total() == 4
     assert_same(t, np.full(theta.shape, 24 * 24 * 500, dtypes[0]))
+
+
+def planned(call):
+    """The route and copies of a contraction that is too large to run on the emulator."""
+    with pytest.raises(RuntimeError, match="launching"), emulator.capacity(16 << 30):
+        emulator.fail_next("cuLaunchKernelEx", 1)
+        call()
+    return latest_plan()[::2]
+
+
+@pytest.mark.emulator
+def test_a_thin_product_reads_its_large_operand_in_place(gpu):
+    a, b = gt.empty((60, 347, 170, 6)), gt.empty((6, 21, 347))
+    assert planned(lambda: gt.tensordot(a, b, ((1, 3), (2, 0))))[1] & 1 == 0
+
+
+@pytest.mark.emulator
+def test_a_scattered_operand_is_copied_before_it_scatters_a_larger_result(gpu):
+    large = gt.empty((2, 11, 3, 3, 4, 3, 18, 204)).permute((7, 6, 0, 5, 4, 3, 1, 2))
+    assert planned(lambda: gt.tensordot(gt.empty((3, 15)), large, (0, 7)))[1] == 1
 
 
 @pytest.mark.emulator

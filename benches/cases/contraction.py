@@ -143,6 +143,8 @@ def _compute() -> Iterator[Case]:
     for dtype in DTYPES:
         yield large("ik,kj->ij", {"i": 2048, "k": 2048, "j": 2048}, dtype)
     yield large("bik,bjk->bij", {"b": 32, "i": 512, "k": 512, "j": 512})
+    # The next case is this product after two permutes.
+    yield large("ik,kj->ij", dict.fromkeys("ikj", 56**2))
     yield large("aebf,fdec->abcd", dict.fromkeys("abcdef", 56))
 
 

@@ -1,8 +1,7 @@
 """Pairwise contraction on the GPU: picks the cheapest route, and remembers its plan.
 
 Each route, in routes/, estimates its time in microseconds and can then make a plan. The estimates
-were fitted to 4,800 timings of 440 contractions on an H200, and are typically within 25%. They
-take the H100's memory rate, which is all that differs between the two.
+were fitted to 7,700 timings of 600 contractions on an H100, and nine in ten are within 25%.
 
 `tuning.forced({"contract.route": ROUTES.index(name)})` takes a route wherever it is possible.
 """
@@ -17,6 +16,8 @@ from libcpp.vector cimport vector
 from gputensor._core.backend cimport Storage
 from gputensor._core.dtypes cimport (
     DT_BOOL,
+    DT_COMPLEX64,
+    DT_COMPLEX128,
     DT_FLOAT32,
     DT_FLOAT64,
     DT_INT8,
@@ -72,9 +73,15 @@ cdef enum:
 # Below this estimate a call takes as long as its launch, so no other route is worth planning.
 cdef double LAUNCH_BOUND = 4.7
 
+# Below this one, copies gain our kernels less than it takes to plan them.
+cdef double BRIEF = 25
+
 # The microseconds for which the host is busy.
 cdef double LAUNCH_HOST_TIME = 3.5
 cdef double GEMM_HOST_TIME = 10
+
+# cuBLAS wins near ties, since our kernels suffer more from layouts that the estimates misjudge.
+cdef double GEMM_PREFERENCE = 0.94
 
 # On the estimates of the other routes, when one is forced.
 cdef double UNWANTED = 1e9
@@ -121,22 +128,31 @@ cdef Plan plan_route(const Candidate* c):
     return plan_gemm(&c.gemm, &c.problem)
 
 
-cdef int choose_route(Candidate* c, int wanted) except -1:
+cdef int choose_route(Candidate* c, int wanted, bint gemm_only) except -1:
     cdef int route, copied = c.copies.copied
-    cdef double cost, copying = copies_cost(&c.problem, copied)
+    cdef double cost, host, copying = copies_cost(&c.problem, copied)
     cdef double launching = LAUNCH_HOST_TIME * ((copied & 1) + (copied >> 1 & 1) + (copied >> 2))
     c.cost = INFINITY
     for route in range(ROUTE_COUNT):
+        if gemm_only and route != GEMM:
+            continue
         cost = copying + route_cost(c, route)
-        cost = max(cost, launching + (GEMM_HOST_TIME if route == GEMM else LAUNCH_HOST_TIME))
+        host = launching + (GEMM_HOST_TIME if route == GEMM else LAUNCH_HOST_TIME)
+        cost = max(host, cost * GEMM_PREFERENCE if route == GEMM else cost)
         if wanted not in (-1, route):
             cost *= UNWANTED
         if cost < c.cost:
             c.cost = cost
             c.route = route
-        if c.cost <= LAUNCH_BOUND:
+        if c.cost <= (LAUNCH_BOUND if route == DOTS else LAUNCH_HOST_TIME):
             break
     return 0
+
+
+cdef double least_time(const Problem* p) noexcept:
+    """No route is estimated to take less."""
+    cdef double products = <double>p.m * p.n * p.k * p.batches * (4 if is_complex(p.dtype) else 1)
+    return 3 + GEMM_PREFERENCE * max(memory_time(p), 0 if is_half(p.dtype) else products / 30.5e6)
 
 
 cdef Plan make_plan(Device device, const View* out, const View* a, const View* b):
@@ -148,19 +164,19 @@ cdef Plan make_plan(Device device, const View* out, const View* a, const View* b
     cdef int wanted = choice("contract.route", -1)
     cdef int required = choice("contract.copied", -1)
     describe(&problem, device, out, a, b)
-    cdef double least = LAUNCH_HOST_TIME + memory_time(&problem)
+    cdef double least = least_time(&problem)
     best.cost = INFINITY
     for copied in range(8):
         if required >= 0 and (copied & required != required or best.cost < UNWANTED):
             continue
-        if copies_cost(&problem, copied) + least >= best.cost:
+        if GEMM_PREFERENCE * copies_cost(&problem, copied) + least >= best.cost:
             continue
         trial.copies.copied = copied
         if copied:
             apply_copies(&trial.problem, &trial.copies, &problem)
         else:
             copy_problem(&trial.problem, &problem, False)
-        choose_route(trial, wanted)
+        choose_route(trial, wanted, best.cost < BRIEF)
         if trial.cost < best.cost:
             best, trial = trial, best
 

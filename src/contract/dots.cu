@@ -100,7 +100,7 @@ GT_DEVICE void dots(const DotsPlan& plan, const char* axes) {
   first += term;
 
   const auto& terms = group_at<2>(axes, plan.terms_at);
-  wait_for_operands(plan.data);
+  wait_for_operands();
   Long sum;
   if (terms.rank == 1) {
     const int64_t* stride = terms.axis[0].stride;
@@ -118,7 +118,6 @@ GT_DEVICE void dots(const DotsPlan& plan, const char* axes) {
       return needed ? offsets_at(terms, at) : Offsets<2>{};
     });
   }
-  near_the_end(plan.data);
   sum = sum_over_block(plan, sum, term == 0);
 
   if (plan.splits > 1) {

@@ -156,7 +156,7 @@ GT_DEVICE void store_tile(const PanelsParams& p, char* data, const T* tile, Side
   }
 }
 
-// Tiles go down a band of rows, then across the columns, so that neighbours share both operands.
+// Consecutive tiles share their rows.
 struct Corner {
   uint32_t split, index, batch, row, column;
 };
@@ -172,9 +172,8 @@ GT_DEVICE Corner locate_corner(const PanelsParams& p) {
   corner.index = take(p.tiles);
   corner.split = rest;
   rest = corner.index;
-  corner.row = take(p.band);
   corner.column = take(p.column_tiles) * p.tile_columns;
-  corner.row = (corner.row + take(p.bands) * uint32_t(p.band.extent)) << p.row_bits;
+  corner.row = take(p.row_tiles) << p.row_bits;
   corner.batch = rest;
   return corner;
 }
@@ -182,7 +181,6 @@ GT_DEVICE Corner locate_corner(const PanelsParams& p) {
 CONTRACTION_KERNEL(panels, PanelsParams, PANEL_THREADS, 2) {
   __shared__ PanelTables tables;
   Corner corner = locate_corner(p);
-  if (corner.row >= p.rows) return;
   uint32_t rows = min(p.rows - corner.row, 1u << p.row_bits);
   uint32_t columns = min(p.columns - corner.column, p.tile_columns);
   uint32_t first = corner.split * p.terms_per_split;
@@ -217,40 +215,37 @@ CONTRACTION_KERNEL(panels, PanelsParams, PANEL_THREADS, 2) {
   uint32_t a_place = place_in_panel(row + lane / 4, lane % 4);
   uint32_t b_place = place_in_panel(column + lane / 4, lane % 4) + b_panel;
 
-  wait_for_operands(p.data);
+  wait_for_operands();
   WarpSums sums = {};
-  uint32_t ahead = (p.stages - 1) * DEPTH;
+  constexpr uint32_t AHEAD = (PANEL_STAGES - 1) * DEPTH;
   uint32_t first_stage = aligned_shared_address(PANEL_LINE_BYTES);
   uint32_t filling = first_stage;
+  // Half of a tensor core's warps multiply first, which keeps it busy while the others gather.
+  uint32_t gathering_turn = p.staggered && warp < 4;
   GT_NO_UNROLL
-  for (uint32_t next = 0; next < terms + ahead; next += DEPTH) {
-    if (next >= ahead) {
-      if (p.stages == 3) {
-        finish_copy_groups<1>();
-      } else if (p.stages == 4) {
-        finish_copy_groups<2>();
-      } else {
-        finish_copy_groups<4>();
-      }
+  for (uint32_t next = 0; next < terms + AHEAD; next += DEPTH) {
+    if (next >= AHEAD) {
+      finish_copy_groups<PANEL_STAGES - 2>();
       __syncthreads();
     }
-    if (next < terms) {
-      const ElementOffsets* listed = tables.terms + next % (2 * PANEL_THREADS);
-      of_a.start(filling, p.data.a + batch.of[0], listed, 0, terms - next);
-      of_b.start(filling + b_panel, p.data.b + batch.of[1], listed, 1, terms - next);
-      if (next % PANEL_THREADS == 0 && next + PANEL_THREADS < terms) {
-        list_terms(next + PANEL_THREADS);
+    uint32_t oldest = filling + p.stage_bytes;
+    if (oldest == first_stage + PANEL_STAGES * p.stage_bytes) oldest = first_stage;
+    auto gather = [&] {
+      if (next < terms) {
+        const ElementOffsets* listed = tables.terms + next % (2 * PANEL_THREADS);
+        of_a.start(filling, p.data.a + batch.of[0], listed, 0, terms - next);
+        of_b.start(filling + b_panel, p.data.b + batch.of[1], listed, 1, terms - next);
       }
+    };
+    if (gathering_turn == 0) gather();
+    if (next >= AHEAD) {
+      multiply_panels(sums, fragments, oldest + a_place, oldest + b_place, terms + AHEAD - next);
     }
+    if (gathering_turn == 1) gather();
     end_copy_group();
-    // The stage to be filled next is the oldest.
-    filling += p.stage_bytes;
-    if (filling == first_stage + p.stages * p.stage_bytes) filling = first_stage;
-    if (next >= ahead) {
-      multiply_panels(sums, fragments, filling + a_place, filling + b_place, terms + ahead - next);
-    }
+    if (next % PANEL_THREADS == 0 && next + PANEL_THREADS < terms) list_terms(next + PANEL_THREADS);
+    filling = oldest;
   }
-  near_the_end(p.data);
 
   T* tile = reinterpret_cast<T*>(dynamic_shared());
   uint32_t pitch = (1 << p.row_bits) + PANEL_PADDING;

@@ -11,16 +11,12 @@ constexpr int FULL_AXES_BYTES = 2560;
 constexpr int TILES_AXES_BYTES = 1024;
 constexpr int STREAM_AXES_BYTES = 1408;
 
-// When a kernel lets the next one start.
-enum Admission : uint32_t { ADMITS_AT_EXIT, ADMITS_AT_START, ADMITS_NEAR_END };
-
 struct ContractOperands {
   const char* a;
   const char* b;
   char* out;
   char* partials;      // one sum for each result and split, when there are several splits
   uint32_t* arrivals;  // one counter for each group of splits, zero between launches
-  uint32_t admits;
 };
 
 // Thread numbers hold, from the lowest bit up: a result, a term, and more of the result.
@@ -70,6 +66,7 @@ constexpr int PANEL_COLUMNS = 64;  // the most, and half as many if they are com
 constexpr int PANEL_WARP_ROWS = 32;
 constexpr int PANEL_WARP_COLUMNS = 32;  // likewise
 constexpr int PANEL_LINE_BYTES = 128;
+constexpr int PANEL_STAGES = 3;   // more take room from the L1 cache, and were up to 18% slower
 constexpr int PANEL_PADDING = 5;  // of a finished tile's columns, against bank conflicts
 
 // The threads that share a line of a panel.
@@ -88,9 +85,8 @@ struct PanelTables {
 struct PanelsParams {
   ContractOperands data;
   Divisor tiles;
-  Divisor band;  // its tiles down the rows
+  Divisor row_tiles;
   Divisor column_tiles;
-  Divisor bands;
   uint32_t rows;
   uint32_t columns;
   uint32_t terms;
@@ -98,7 +94,7 @@ struct PanelsParams {
   uint32_t tile_columns;
   uint32_t terms_per_split;
   uint32_t splits;
-  uint32_t stages;
+  uint32_t staggered;
   uint32_t stage_bytes;
   uint32_t low_line_bits[2];  // 2^this consecutive threads gather consecutive lines of (a, b)
   uint32_t stores_down;       // whether consecutive threads store consecutive rows

@@ -7,8 +7,8 @@
 #include "common/vector.cuh"
 #include "contract/params.h"
 
-// As GT_KERNEL, but the kernel works out its offsets while its predecessor still runs. It must call
-// `wait_for_operands` before it touches global memory.
+// As GT_KERNEL, but the kernel works out its offsets while its predecessor is still finishing. It
+// must call `wait_for_operands` before it touches global memory.
 #ifdef __CUDACC__
 #define CONTRACTION_KERNEL(name, Params, ...) \
   extern "C" __global__ void __launch_bounds__(__VA_ARGS__) name(const __grid_constant__ Params p)
@@ -16,22 +16,10 @@
 #define CONTRACTION_KERNEL GT_KERNEL
 #endif
 
-// Lets the next kernel's blocks start, up to their own wait.
-GT_DEVICE void admit_successor() {
+GT_DEVICE void wait_for_operands() {
 #ifdef __CUDACC__
-  asm volatile("// sm_90: griddepcontrol.launch_dependents;");
+  follow_predecessor();
 #endif
-}
-
-GT_DEVICE void wait_for_operands(const ContractOperands& data) {
-#ifdef __CUDACC__
-  asm volatile("// sm_90: griddepcontrol.wait;" ::: "memory");
-#endif
-  if (data.admits == ADMITS_AT_START) admit_successor();
-}
-
-GT_DEVICE void near_the_end(const ContractOperands& data) {
-  if (data.admits == ADMITS_NEAR_END) admit_successor();
 }
 
 // Hides that a value never changes. The compiler would otherwise keep it widened to a 64-bit byte

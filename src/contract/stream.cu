@@ -116,7 +116,7 @@ CONTRACTION_KERNEL(stream, StreamParams, STREAM_THREADS, 3) {
     return reinterpret_cast<T*>(p.data.out + start.of[1]);
   };
   Offsets<2> first = locate_box(p, blockIdx.x);
-  wait_for_operands(p.data);
+  wait_for_operands();
   T* next_target = start_loads(first);
 
   // The spare columns of the last chunk stay unset: their sums are never stored.
@@ -133,11 +133,7 @@ CONTRACTION_KERNEL(stream, StreamParams, STREAM_THREADS, 3) {
       if (i < loads.count) in[loads.position[i]] = loaded[i];
     }
     T* target = next_target;
-    if (box + gridDim.x < p.boxes) {
-      next_target = start_loads(locate_box(p, box + gridDim.x));
-    } else {
-      near_the_end(p.data);
-    }
+    if (box + gridDim.x < p.boxes) next_target = start_loads(locate_box(p, box + gridDim.x));
     __syncthreads();
     multiply(p, small, in, out, chunks);
     __syncthreads();

@@ -59,7 +59,7 @@ GT_DEVICE Sums<Rows, Columns> sum_terms(const TilesParams& p, const Tile& tile, 
 
   const auto& terms = group_at<2>(p.axes, p.terms_at);
   Sums<Rows, Columns> sums = {};
-  wait_for_operands(p.data);
+  wait_for_operands();
   GT_NO_UNROLL
   for (; first < stop; first += 4 * Steps) {
     Offsets<2> offsets[Steps];
@@ -144,7 +144,6 @@ GT_DEVICE void tiles(const TilesParams& p) {
   uint32_t first = (split * sharers + share) * p.terms_per_warp;
   uint32_t stop = tile.rows ? min(first + p.terms_per_warp, p.terms) : 0;
   Sums<Rows, Columns> sums = sum_terms<Rows, Columns, Steps>(p, tile, first, stop, lane);
-  near_the_end(p.data);
   if (sharers == 1 && p.splits == 1) return store_tile(p, tile, sums, lane);
 
   Sum* shares = reinterpret_cast<Sum*>(dynamic_shared()) + (warp - share) * SIZE + lane;

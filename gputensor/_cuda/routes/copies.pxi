@@ -42,8 +42,23 @@ cdef void sort_for_copies(Space* group, int first, int second, int copied) noexc
     sort_axes(group, second if copied >> first & 1 and not copied >> second & 1 else first)
 
 
-cdef int make_dense(Problem* p, int operand, View* source) except -1:
-    """Give an operand the strides of a copy in matrix form, and list its old axes in `source`."""
+cdef bint is_turned(
+    const Problem* p, int operand, const Space* across, const Space* down, int copied
+) noexcept:
+    """Whether a copy has its `down` axes fastest. Those of A and B go `across` the terms."""
+    # Given aligned lines, cuBLAS is faster one way in float32, and the other in double precision.
+    if operand != OUT and p.dtype == DT_FLOAT32 and space_size(down) % 4 == 0:
+        return True
+    if copied == 1 << A | 1 << B and real_dtype(p.dtype) == DT_FLOAT64:
+        if p.k * p.itemsize % 16 == 0:
+            return False
+    # A copy is cheapest when the fastest axis stays the fastest.
+    return least_stride(down, operand) < least_stride(across, operand)
+
+
+cdef void make_dense(Problem* p, int operand, Copies* copies) noexcept:
+    """Give an operand the strides of a copy in matrix form, and list its old axes in `copies`."""
+    cdef View* source = &copies.sources[operand]
     cdef Space* groups[3]
     cdef SpaceAxis* axis
     cdef int64_t stride = p.itemsize
@@ -51,9 +66,7 @@ cdef int make_dense(Problem* p, int operand, View* source) except -1:
     groups[0] = &p.columns if operand == OUT else &p.terms
     groups[1] = &p.columns if operand == B else &p.rows
     groups[2] = &p.batch
-    # A copy is cheapest when the fastest axis stays the fastest.
-    cdef bint turned = least_stride(groups[1], operand) < least_stride(groups[0], operand)
-    if choice("contract.turned", turned):
+    if is_turned(p, operand, groups[0], groups[1], copies.copied):
         groups[0], groups[1] = groups[1], groups[0]
     source.ndim = groups[0].rank + groups[1].rank + groups[2].rank
     cdef int position = source.ndim
@@ -66,10 +79,9 @@ cdef int make_dense(Problem* p, int operand, View* source) except -1:
             axis.stride[operand] = stride
             stride *= axis.extent
     set_c_order(source)
-    return 0
 
 
-cdef int apply_copies(Problem* p, Copies* copies, const Problem* given) except -1:
+cdef void apply_copies(Problem* p, Copies* copies, const Problem* given) noexcept:
     """Make `p` the problem that is left once `copies.copied` are copied."""
     cdef int operand
     copy_problem(p, given, False)
@@ -80,9 +92,8 @@ cdef int apply_copies(Problem* p, Copies* copies, const Problem* given) except -
     sort_for_copies(&p.batch, OUT, B if copies.copied >> A & 1 else A, copies.copied)
     for operand in range(3):
         if copies.copied >> operand & 1:
-            make_dense(p, operand, &copies.sources[operand])
+            make_dense(p, operand, copies)
     order_groups(p)
-    return 0
 
 
 cdef double copies_cost(const Problem* p, int copied) noexcept:
@@ -90,7 +101,7 @@ cdef double copies_cost(const Problem* p, int copied) noexcept:
     cdef int operand
     for operand in range(3):
         if copied >> operand & 1:
-            cost += 3.5 + 1.1 * transfer_time(2 * operand_bytes(p, operand))
+            cost += 2.4 + 1.2 * transfer_time(2 * operand_bytes(p, operand))
     return cost
 
 

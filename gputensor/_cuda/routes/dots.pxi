@@ -89,7 +89,7 @@ cdef double dots_cost(const DotsChoice* c, const Problem* p, int in_flight) noex
         cycles / CYCLES_PER_MICROSECOND,
         waves * (1.8 + rounds * (0.31 + 0.2 * steps)),
         operand_bytes(p, A) * p.n / CACHE_RATE,
-        1.1 * memory_time(p) + 1.0 * scattering,
+        1.1 * memory_time(p) + 1.2 * scattering,
     )
 
 

@@ -99,18 +99,35 @@ cdef double gemm_calls(const Problem* p) noexcept:
 
 
 cdef double gemm_cost(const Gemm* product, const Problem* p) noexcept:
-    # Multiply-adds in a microsecond.
-    cdef double rate = 29e6 if real_dtype(p.dtype) == DT_FLOAT64 else 23e6
-    if is_half(p.dtype):
-        rate = 250e6
-    elif is_complex(p.dtype):
-        rate /= 4
-    cdef double memory = 1.5 * memory_time(p)
+    cdef double memory = 1.1 * transfer_time(operand_bytes(p, A) + operand_bytes(p, B))
+    memory += 0.89 * transfer_time(operand_bytes(p, OUT))
+    if product.out.leading * p.itemsize % SECTOR_BYTES:
+        memory += 0.36 * transfer_time(operand_bytes(p, OUT))
     if min(product.m, product.n) == 1:
-        return 5.5 * gemm_calls(p) + blend(memory, 0.001 * product.batches)
-    cdef double tiles = ceil_div(product.m, 32) * ceil_div(product.n, 32) * product.batches
-    cdef double waiting = 5.5 + 0.2 * sqrt(min(p.k, 4096))
-    return waiting * gemm_calls(p) + blend(tiles * 32 * 32 * (p.k + 13) / rate, memory)
+        return 11.0 * gemm_calls(p) + blend(0.89 * memory, 0.001 * product.batches)
+
+    # Multiply-adds in a microsecond, and what a tile's start and end cost, in terms.
+    cdef double rate = 250e6, overhead = 13
+    if p.dtype == DT_FLOAT32:
+        rate, overhead = 23.5e6, 15.0
+    elif p.dtype == DT_FLOAT64:
+        rate, overhead = 29.4e6, 50.0
+    elif p.dtype == DT_COMPLEX64:
+        rate, overhead = 6.63e6, 8.0
+    elif p.dtype == DT_COMPLEX128:
+        rate, overhead = 7.57e6, 43.0
+    if (product.a.leading | product.b.leading) * p.itemsize % 16:
+        rate *= 0.92
+    cdef double area = ceil_div(product.m, 32) * ceil_div(product.n, 32) * 1024
+    area += 0.1 * (ceil_div(product.m, 64) * ceil_div(product.n, 64) * 4096 - area)
+    cdef double waiting = 2.5 + 0.13 * sqrt(min(p.k, 4096))
+    if real_dtype(p.dtype) == DT_FLOAT32:
+        waiting *= 1.4 * gemm_calls(p)
+    else:
+        # Double-precision kernels have too few blocks at once to hide all of their stores.
+        waiting += 0.13 * transfer_time(operand_bytes(p, OUT))
+    cdef double products = area * product.batches * (16 * ceil_div(p.k, 16) + overhead)
+    return waiting + blend(products / rate, memory)
 
 
 cdef double choose_gemm(GemmChoice* c, const Problem* p) except -1:

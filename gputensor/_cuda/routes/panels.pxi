@@ -7,27 +7,25 @@ cdef extern from "contract/params.h":
         PANEL_WARP_ROWS
         PANEL_LINE_BYTES
         PANEL_PADDING
+        PANEL_STAGES
 
     int PANEL_TERM_LANES(int itemsize)
 
     cdef struct PanelsParams:
-        Divisor tiles, band, column_tiles, bands
+        Divisor tiles, row_tiles, column_tiles
         uint32_t rows, columns, terms, row_bits, tile_columns, terms_per_split, splits
-        uint32_t stages, stage_bytes, stores_down, store_bits, partial_size
+        uint32_t staggered, stage_bytes, stores_down, store_bits, partial_size
         uint32_t low_line_bits[2]
         uint32_t columns_at, terms_at, batch_at
         char axes[TILES_AXES_BYTES]
 
 cdef enum:
     PANEL_RESIDENT_BLOCKS = 2  # on one multiprocessor
-    PANEL_STAGES_BYTES = 72 << 10  # any more would leave the L1 cache too little for its misses
-    PANEL_BAND = 12
 
 
 cdef struct PanelShape:
     int row_bits, columns
-    int64_t row_tiles, column_tiles, band, count
-    int stages
+    int64_t row_tiles, column_tiles, count
     double stage_cycles
     double store_cycles
     double memory  # the microseconds that device memory takes
@@ -57,24 +55,16 @@ cdef int choose_gather(PanelsChoice* c, int operand, const Space* free) except -
     return 0
 
 
-cdef int64_t panel_band(const PanelsChoice* c, int64_t row_tiles) except -1:
-    """Consecutive tiles share both operands, or lie side by side in a much larger result."""
-    cdef int64_t band = PANEL_BAND
-    if c.problem.n > 4 * c.problem.k:
-        band = 8 * PANEL_BAND if c.stores_down else 1
-    return ceil_div(row_tiles, ceil_div(row_tiles, choice("contract.band", band)))
-
-
 cdef double panel_memory_time(const PanelsChoice* c, const PanelShape* shape) noexcept:
     cdef const Problem* p = &c.problem
     cdef int64_t resident = PANEL_RESIDENT_BLOCKS * p.multiprocessors
     cdef Patch block = Patch(1 << shape.row_bits, shape.columns, PANEL_LINE_BYTES // p.itemsize)
     cdef Patch wave = Patch(
-        block.rows * max(shape.band, resident // shape.column_tiles),
-        block.columns * ceil_div(resident, shape.band),
+        block.rows * ceil_div(resident, shape.column_tiles),
+        block.columns * resident,
         4 * block.terms,
     )
-    return 1.1 * memory_time(p) + 1.0 * scattering_time(p, block, wave)
+    return memory_time(p) + 0.65 * scattering_time(p, block, wave)
 
 
 cdef int shape_panels(PanelShape* shape, const PanelsChoice* c, int row_bits, int width) except -1:
@@ -86,11 +76,7 @@ cdef int shape_panels(PanelShape* shape, const PanelsChoice* c, int row_bits, in
     shape.columns = width
     shape.row_tiles = ceil_div(p.m, rows)
     shape.column_tiles = ceil_div(p.n, width)
-    shape.band = panel_band(c, shape.row_tiles)
-    shape.count = shape.band * ceil_div(shape.row_tiles, shape.band) * shape.column_tiles
-    shape.count *= p.batches
-    cdef int fitting = PANEL_STAGES_BYTES // ((rows + width) * PANEL_LINE_BYTES)
-    shape.stages = choice("contract.stages", 6 if fitting >= 6 else min(fitting, 4))
+    shape.count = shape.row_tiles * shape.column_tiles * p.batches
 
     # A fragment is 32 rows by 8 columns. Each of four tensor cores takes some whole ones.
     cdef double terms = min(depth, 4 * ceil_div(p.k, 4))
@@ -102,15 +88,17 @@ cdef int shape_panels(PanelShape* shape, const PanelsChoice* c, int row_bits, in
     cdef double fetching = rows * sector_waste(patch_run(p, A, block))
     fetching += width * sector_waste(patch_run(p, B, block))
     if real_dtype(p.dtype) == DT_FLOAT32:
-        multiplying += 0.3 * reading
-    shape.stage_cycles = 60.0 + blend(
-        1.1 * multiplying,
-        1.0 * reading + terms / WARP_SIZE * (1.0 * gathering + 2.0 * (rows + width)),
-        0.035 * terms * p.itemsize * fetching,
+        multiplying += 0.21 * reading
+    cdef double copying = terms / WARP_SIZE * (0.31 * gathering + 1.5 * (rows + width))
+    cdef double exposed = (1.2 if choice("contract.staggered", 0) else 2.0) * copying
+    shape.stage_cycles = 350.0 + exposed + blend(
+        1.3 * multiplying,
+        0.39 * reading + copying,
+        0.0076 * terms * p.itemsize * fetching,
     )
     cdef Patch warp = Patch(ceil_div(WARP_SIZE, p.n), min(width, WARP_SIZE), 1)
     cdef int64_t run = patch_run(p, OUT, Patch(WARP_SIZE, 1, 1) if c.stores_down else warp)
-    shape.store_cycles = rows * width * (0.15 + 2.0 * p.itemsize / min(run, LINE_BYTES))
+    shape.store_cycles = rows * width * (0.22 + 2.3 * p.itemsize / min(run, LINE_BYTES))
     shape.memory = panel_memory_time(c, shape)
     return 0
 
@@ -119,15 +107,15 @@ cdef double panels_cost(const Problem* p, const PanelShape* shape, int64_t split
     cdef double blocks = ceil_div(shape.count * splits, p.multiprocessors)
     cdef double stages = ceil_div(p.k * p.itemsize, splits * PANEL_LINE_BYTES)
     cdef double cycles = stages * shape.stage_cycles + shape.store_cycles
-    cdef double alone = 1.2 + 0.06 * (p.rows.rank + p.terms.rank)
-    alone += stages * (0.1 + 0.4 / (shape.stages - 1)) + 0.9 * cycles / CYCLES_PER_MICROSECOND
+    cdef double alone = 2.0 + 0.066 * (p.rows.rank + p.terms.rank)
+    alone += stages * 0.19 + 0.78 * cycles / CYCLES_PER_MICROSECOND
     cdef double finishing = 0
     if splits > 1:
-        finishing = 1.2 + 0.00015 * max(shape.columns << shape.row_bits, 1024) * ceil_div(splits, 4)
-        finishing += 0.00001 * splits * p.itemsize * (shape.columns << shape.row_bits)
-    return 1.8 + finishing + blend(
-        blocks * (300.0 + 1.0 * cycles) / CYCLES_PER_MICROSECOND,
-        0.9 * ceil_div(<int64_t>blocks, PANEL_RESIDENT_BLOCKS) * alone,
+        finishing = 1.5 + 0.00045 * max(shape.columns << shape.row_bits, 1024) * ceil_div(splits, 4)
+        finishing += 7.8e-06 * splits * p.itemsize * (shape.columns << shape.row_bits)
+    return 0.5 + finishing + blend(
+        blocks * (320.0 + 0.6 * cycles) / CYCLES_PER_MICROSECOND,
+        0.88 * ceil_div(<int64_t>blocks, PANEL_RESIDENT_BLOCKS) * alone,
         shape.memory,
     )
 
@@ -162,7 +150,7 @@ cdef double split_panels(PanelsChoice* c, const PanelShape* shape, double best) 
     cdef int blocks
     cdef double cost
     if shape.count <= MAX_SPLIT_GROUPS:
-        most = ceil_div(p.k * p.itemsize, PANEL_LINE_BYTES)
+        most = ceil_div(p.k * p.itemsize, 2 * PANEL_LINE_BYTES)
     # Each of these gives every multiprocessor just under a whole number of blocks.
     for blocks in range(0, 3 * PANEL_RESIDENT_BLOCKS + 1):
         splits = choice("contract.splits", blocks * p.multiprocessors // shape.count)
@@ -193,12 +181,17 @@ cdef double choose_panels(PanelsChoice* c, const Problem* given) except -1:
     cdef int widest = min(PANEL_COLUMNS >> is_complex(p.dtype), 8 * ceil_div(p.n, 8))
     cdef int forced_bits = choice("contract.row_bits", 0)
     cdef int forced_width = min(choice("contract.width", 0), widest)
-    for row_bits in range(5, 8):
+    for row_bits in range(7, 4, -1):
         for width in range(widest, 0, -8):
             if forced_bits not in (0, row_bits) or forced_width not in (0, width):
                 continue
+            if width > 8 and not forced_width and ceil_div(p.n, width) == ceil_div(p.n, width - 8):
+                continue
             shape_panels(&shape, c, row_bits, width)
             best = split_panels(c, &shape, best)
+            # Smaller tiles only serve to fill the device.
+            if shape.count * ceil_div(p.k, 512) > PANEL_RESIDENT_BLOCKS * p.multiprocessors:
+                break
     return best
 
 
@@ -210,9 +203,8 @@ cdef Plan plan_panels(const PanelsChoice* c):
     cdef int rows = 1 << shape.row_bits
     cdef int depth = PANEL_LINE_BYTES // p.itemsize
     params.tiles = divisor_of(shape.count)
-    params.band = divisor_of(shape.band)
+    params.row_tiles = divisor_of(shape.row_tiles)
     params.column_tiles = divisor_of(shape.column_tiles)
-    params.bands = divisor_of(ceil_div(shape.row_tiles, shape.band))
     params.rows = p.m
     params.columns = p.n
     params.terms = p.k
@@ -220,7 +212,7 @@ cdef Plan plan_panels(const PanelsChoice* c):
     params.tile_columns = shape.columns
     params.terms_per_split = depth * ceil_div(p.k, depth * c.splits)
     params.splits = ceil_div(p.k, params.terms_per_split)
-    params.stages = shape.stages
+    params.staggered = choice("contract.staggered", 0)
     params.stage_bytes = (rows + shape.columns) * PANEL_LINE_BYTES
     params.low_line_bits[A] = c.low_line_bits[A]
     params.low_line_bits[B] = c.low_line_bits[B]
@@ -231,9 +223,9 @@ cdef Plan plan_panels(const PanelsChoice* c):
     plan.blocks = shape.count * params.splits
     plan.threads = PANEL_THREADS
     # The kernel aligns its stages to a line.
+    cdef int64_t stages = min(<int64_t>PANEL_STAGES, <int64_t>params.terms_per_split // depth)
     plan.shared_bytes = PANEL_LINE_BYTES + max(
-        <int>(min(<uint32_t>shape.stages, params.terms_per_split // depth) * params.stage_bytes),
-        (rows + PANEL_PADDING) * shape.columns * p.itemsize,
+        stages * params.stage_bytes, (rows + PANEL_PADDING) * shape.columns * p.itemsize
     )
     if params.splits > 1:
         plan.partials_bytes = plan.blocks * params.partial_size * p.itemsize

@@ -13,7 +13,6 @@ cdef extern from "contract/params.h":
         char* out
         char* partials
         uint32_t* arrivals
-        uint32_t admits
 
     cdef struct DotsPlan:
         uint64_t results, terms, terms_per_split
@@ -98,7 +97,6 @@ cdef KernelPlan kernel_plan(const Problem* p, str source, str entry, size_t para
         plan.kernel = kernels[key] = Kernel(f"contract/{source}-{name}", entry)
     plan.params_bytes = params_bytes
     plan.swapped = p.swapped
-    (<ContractOperands*>&plan.params).admits = choice("contract.admits", 2)
     return plan
 
 

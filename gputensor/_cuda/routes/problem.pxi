@@ -276,22 +276,39 @@ cdef double memory_time(const Problem* p) noexcept:
     return transfer_time(operand_bytes(p, A) + operand_bytes(p, B) + operand_bytes(p, OUT))
 
 
+cdef bint splits_sectors(const Problem* p, int operand, int64_t run) noexcept:
+    """Whether an operand's runs of this length start or end inside a sector."""
+    cdef const Space** groups = [&p.rows, &p.columns, &p.terms, &p.batch]
+    cdef int64_t stride
+    cdef int g, i
+    for g in range(4):
+        for i in range(groups[g].rank):
+            stride = llabs(groups[g].axis[i].stride[operand])
+            if stride >= run and stride % SECTOR_BYTES:
+                return True
+    return run % SECTOR_BYTES != 0
+
+
+cdef double evicted_share(const Problem* p) noexcept:
+    cdef double total = operand_bytes(p, A) + operand_bytes(p, B) + operand_bytes(p, OUT)
+    return max(0.0, 1 - RESIDENT_BYTES / total)
+
+
 cdef double scattered_time(const Problem* p, int operand, int64_t near, int64_t far) noexcept:
     """What short runs add to an operand's time in memory.
 
     A block covers runs of `near` bytes, and all the blocks that run together, of `far` bytes.
     """
     cdef double nbytes = operand_bytes(p, operand)
-    cdef double total = operand_bytes(p, A) + operand_bytes(p, B) + operand_bytes(p, OUT)
-    cdef double evicted = max(0, 1 - RESIDENT_BYTES / total)
+    cdef double evicted = evicted_share(p)
     cdef double extra
     if operand == OUT:
-        extra = (30.0 if near % SECTOR_BYTES else 15.0) / near
-        extra += evicted * (100.0 if far % SECTOR_BYTES else 40.0) / far
+        extra = (33.0 if splits_sectors(p, operand, near) else 8.1) / near
+        extra += evicted * (120.0 if splits_sectors(p, operand, far) else 43.0) / far
     else:
-        extra = (10.0 if near % SECTOR_BYTES else 5.0) / near
+        extra = (6.8 if splits_sectors(p, operand, near) else 5.7) / near
         if nbytes > CACHED_BYTES:
-            extra += evicted * (50.0 if far % SECTOR_BYTES else 30.0) / far
+            extra += evicted * (50.0 if splits_sectors(p, operand, far) else 39.0) / far
     return nbytes * extra / MEMORY_RATE
 
 
@@ -305,9 +322,11 @@ cdef int64_t patch_run(const Problem* p, int operand, Patch patch) noexcept:
 
 cdef double scattering_time(const Problem* p, Patch near, Patch far) noexcept:
     cdef double time = 0
+    cdef int64_t run
     cdef int i
     for i in range(3):
-        time += scattered_time(p, i, patch_run(p, i, near), patch_run(p, i, far))
+        run = patch_run(p, i, near)
+        time += scattered_time(p, i, run, patch_run(p, i, far) if evicted_share(p) else run)
     return time
 
 

@@ -123,8 +123,6 @@ cdef void order_boxes(StreamChoice* c, const Problem* p) noexcept:
             c.cuts[c.cuts[0] >= 0] = i
     if c.cuts[1] >= 0 and cut_pieces(c, p, c.cuts[1]) < cut_pieces(c, p, c.cuts[0]):
         c.cuts[0], c.cuts[1] = c.cuts[1], c.cuts[0]
-    if choice("contract.balance", 1):
-        balance(&c.outer, A, p.k, OUT, 2 * p.n)
 
 
 cdef inline int64_t cut_pieces(const StreamChoice* c, const Problem* p, int axis) noexcept:
@@ -170,14 +168,14 @@ cdef int64_t box_room(const Problem* p) except -1:
 cdef double stream_cost(const StreamChoice* c, const Problem* p) noexcept:
     cdef int64_t boxes = ceil_div(c.boxes, p.multiprocessors)
     cdef int64_t warps = ceil_div(c.rows * ceil_div(p.n, STREAM_COLUMNS), WARP_SIZE)
-    cdef double multiplying = warps * p.k * (0.82 * p.itemsize + 0.14)
-    cdef double moving = c.rows * (0.074 * p.k + 0.13 * p.n) + 470 + 75 * c.outer.rank
+    cdef double multiplying = warps * p.k * (0.86 * p.itemsize + 0.13)
+    cdef double moving = c.rows * (0.041 * p.k + 0.079 * p.n) + 470 + 75 * c.outer.rank
     cdef double rounds = ceil_div(warps * WARP_SIZE, STREAM_THREADS)
     cdef double scattering = stream_scattering(c, p, A) + stream_scattering(c, p, OUT)
-    return 2.1 + 0.27 * (c.loads.rank + c.stores.rank) + blend(
+    return 2.0 + 0.21 * (c.loads.rank + c.stores.rank) + blend(
         boxes * (multiplying + moving) / CYCLES_PER_MICROSECOND,
-        ceil_div(boxes, STREAM_RESIDENT_BLOCKS) * (0.53 + 0.032 * p.k * rounds),
-        (1.1 * memory_time(p) + 1.0 * scattering) * c.boxes * c.rows / p.m,
+        ceil_div(boxes, STREAM_RESIDENT_BLOCKS) * (0.38 + 0.025 * p.k * rounds),
+        (1.1 * memory_time(p) + 1.1 * scattering) * c.boxes * c.rows / p.m,
     )
 
 

@@ -57,7 +57,7 @@ cdef double loading_cycles(
     """What the caches spend on four terms of one side of a tile."""
     cdef double waste = sector_waste(run_bytes(p.itemsize, operand, free, side, &p.terms, depth))
     cdef double lines = fragment_lines(p, operand, free, &p.terms)
-    return side // 8 * (0.19 * lines + 0.88 * p.itemsize * waste)
+    return side // 8 * (0.18 * lines + 0.75 * p.itemsize * waste)
 
 
 cdef TileShape tile_shape(int number, const Problem* p) noexcept:
@@ -77,7 +77,7 @@ cdef TileShape tile_shape(int number, const Problem* p) noexcept:
     shape.count = ceil_div(p.m, shape.rows) * ceil_div(p.n, shape.columns) * p.batches
     shape.store_lines = fragment_lines(p, OUT, &p.rows, &p.columns)
     shape.step_cycles = blend(
-        1.45 * shape.rows * shape.columns / WARP_SIZE * parts * parts,
+        <double>shape.rows * shape.columns / WARP_SIZE * parts * parts,
         loading_cycles(p, A, &p.rows, shape.rows, shape.depth)
         + loading_cycles(p, B, &p.columns, shape.columns, shape.depth),
     )
@@ -90,7 +90,7 @@ cdef TileShape tile_shape(int number, const Problem* p) noexcept:
     else:
         wave.columns *= resident
         wave.rows *= ceil_div(resident, ceil_div(p.n, shape.columns))
-    shape.memory = 1.25 * memory_time(p) + 1.0 * scattering_time(p, warp, wave)
+    shape.memory = 1.1 * memory_time(p) + 1.2 * scattering_time(p, warp, wave)
     return shape
 
 
@@ -106,15 +106,15 @@ cdef double tiles_cost(
     cdef int parts = 2 if is_complex(p.dtype) else 1
     cdef double indexing = rounds * indexing_steps(&p.terms)
 
-    cdef double storing = 0.81 * shape.store_lines / (1 << share_bits)
+    cdef double storing = 1.1 * shape.store_lines / (1 << share_bits)
     if share_bits:
-        storing += 3.8 * parts
+        storing += 9.1 * parts
     cdef double cycles = steps * shape.step_cycles + sums * storing
-    cycles += 4.1 * indexing + 13 * (p.rows.rank + p.columns.rank)
-    cdef double alone = 1.3 + 0.12 * rounds + 0.084 * indexing + 0.0029 * sums * parts
-    alone += 6.9 * steps * sums * parts * parts / CYCLES_PER_MICROSECOND
-    cdef double finishing = 0 if splits == 1 else 0.81 + 0.024 * splits * sums / (1 << share_bits)
-    return 2.8 + finishing + blend(
+    cycles += 6.0 * indexing + 13 * (p.rows.rank + p.columns.rank)
+    cdef double alone = 0.6 + 0.4 * rounds + 0.059 * indexing + 0.013 * sums * parts
+    alone += 8.2 * steps * sums * parts * parts / CYCLES_PER_MICROSECOND
+    cdef double finishing = 0 if splits == 1 else 1.7 + 0.054 * splits * sums / (1 << share_bits)
+    return 1.7 + finishing + blend(
         warps * cycles / CYCLES_PER_MICROSECOND,
         max(1.0, warps / shape.resident_warps) * alone,
         shape.memory,
