@@ -303,3 +303,14 @@ def test_numpy_ufuncs_stay_on_the_device(device):
     a = gt.asarray([0.0, 1.0])
     assert_close(np.exp(a), np.exp([0.0, 1.0]))
     assert np.exp(a).device == a.device
+
+
+@pytest.mark.parametrize(("dtype", "number"), [("float16", 1e-10), ("uint8", -1), ("int8", 256)])
+def test_a_logical_function_takes_only_the_truth_of_a_number(device, dtype, number):
+    assert gt.logical_and(gt.asarray([1, 0], dtype), number).tolist() == [True, False]
+
+
+def test_dtype_reaches_loops_that_the_operands_lack(device):
+    flags = gt.asarray([False, True])
+    assert_same(gt.subtract(flags, True, dtype="int8"), np.array([-1, 0], "int8"))
+    assert_same(gt.abs(gt.asarray([3 + 4j], "complex64"), dtype=float), [5.0])

@@ -5,7 +5,10 @@ cimport cython
 from gputensor._core.backend cimport MAX_INPUTS, Backend
 from gputensor._core.dtypes cimport (
     DT_BOOL,
+    DT_COMPLEX64,
+    DT_COMPLEX128,
     DT_FLOAT32,
+    DT_FLOAT64,
     DT_UINT64,
     OPERAND_TYPE_COUNT,
     WEAK_COMPLEX,
@@ -39,6 +42,7 @@ from gputensor._tensor cimport allocate, blank_tensor, scalar_if_0d
 
 import inspect
 import math
+from contextlib import suppress
 
 import numpy as np
 
@@ -60,6 +64,7 @@ cdef class _Loop:
     cdef DType inputs
     cdef DType result
     cdef bint mixes_signs  # a comparison of uint64 with a signed dtype, which none holds both of
+    cdef bint is_logical  # a number is then only true or false, whatever dtype would hold it
 
 
 @cython.final
@@ -120,6 +125,8 @@ cdef class Operation:
                 views[k] = &(<Tensor>item)._view
                 continue
             views[k] = &constants[k]
+            if loop.is_logical:
+                item = True if item else False
             try:
                 set_constant(&constants[k], buffers[k], item, loop.inputs)
             except OverflowError as error:
@@ -229,6 +236,7 @@ cdef _Loop _resolve(Operation operation, tuple types):
     # Backends compute halves in float32, where the next number is another one.
     if operation.name == "nextafter" and is_half(loop.inputs):
         loop.primitive = f"nextafter_{dtype_name(loop.inputs)}"
+    loop.is_logical = operation.name.startswith("logical_")
     loop.mixes_signs = (
         operation.name in _COMPARISONS
         and promoted[-1] == <int>DT_UINT64
@@ -277,9 +285,15 @@ cdef tuple _inputs_for_result(Operation operation, tuple operands, DType dtype):
     cdef Backend backend = common_backend(operation.name, operands)
     cdef int types[MAX_INPUTS]
     operands = _classify(operation.name, operands, backend, types)
-    if _find_loop(operation, types).result == dtype:
-        return operands
+    # Without a loop, as for the difference of two bools, the operands may have one once cast.
+    with suppress(TypeError):
+        if _find_loop(operation, types).result == dtype:
+            return operands
     wanted = numpy_dtype(dtype)
+    if operation.name == "absolute" and dtype in (DT_FLOAT32, DT_FLOAT64):
+        if types[0] in (DT_COMPLEX64, DT_COMPLEX128):
+            item = as_tensor("absolute", operands[0], backend)
+            return (cast(item, promote(dtype, DT_COMPLEX64)),)
     inputs = []
     for item in operands:
         held = np.result_type(item, wanted) if type(item) in (int, float, complex) else None
