@@ -5,7 +5,6 @@ from cuda.bindings cimport cydriver
 from libc.stdint cimport INT32_MAX
 
 from gputensor._cuda.driver cimport check
-from gputensor._cuda.tuning cimport choice
 
 from gputensor._cuda import hopper, modules
 
@@ -66,16 +65,13 @@ cdef class Kernel:
         config.sharedMemBytes = _whole_vectors(shared_bytes)
         config.hStream = <cydriver.CUstream>device.stream()
         config.attrs = &attribute
-        config.numAttrs = cooperative or (
-            device.compute_capability >= DEPENDENT_LAUNCH_CAPABILITY
-            and blocks <= choice("launch.dependent_blocks", INT32_MAX)
-        )
+        config.numAttrs = cooperative or device.compute_capability >= DEPENDENT_LAUNCH_CAPABILITY
         if cooperative:
             attribute.id = cydriver.CU_LAUNCH_ATTRIBUTE_COOPERATIVE
             attribute.value.cooperative = 1
         else:
-            # Every kernel begins by waiting for its predecessor (GT_KERNEL), so the stream need
-            # not. That takes 0.5 us off each launch on an H100.
+            # Every kernel waits for its predecessor itself (GT_KERNEL), so the stream need not.
+            # That takes 0.5 us off each launch on an H100.
             attribute.id = cydriver.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
             attribute.value.programmaticStreamSerializationAllowed = 1
         cdef int entered = device.enter()

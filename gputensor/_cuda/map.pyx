@@ -139,6 +139,8 @@ cdef int copy(Device device, const View* out, const View* source) except -1:
     return map(device, "cast", dtype, out, &source, 1)
 
 
+@cython.boundscheck(False)
+@cython.wraparound(False)
 cdef int map(
     Device device, str operation, DType dtype, const View* out, const View** inputs, int count
 ) except -1:
@@ -149,7 +151,7 @@ cdef int map(
     if dtype == DT_BOOL and operation == "invert":
         operation = "logical_not"
     cdef tuple entry = _operations[operation]
-    cdef _Module module = (<list>entry[1])[<int>dtype]
+    cdef _Module module = <_Module>(<list>entry[1])[<int>dtype]
     params.call.code = entry[0]
     params.call.errors.word = NULL
     if is_signed(dtype) and operation == "power":

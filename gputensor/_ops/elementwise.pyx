@@ -92,6 +92,8 @@ cdef class Operation:
     def __reduce__(self):
         return self.name
 
+    @cython.boundscheck(False)
+    @cython.wraparound(False)
     cdef Tensor apply(self, tuple operands, object out):
         cdef Backend backend = common_backend(self.name, operands)
         cdef View constants[MAX_INPUTS]
@@ -172,6 +174,8 @@ cdef tuple _spared(tuple operands, Tensor out):
     ])
 
 
+@cython.boundscheck(False)
+@cython.wraparound(False)
 cdef tuple _classify(str operation, tuple operands, Backend backend, int* types):
     """Find each operand's type. Numbers stay on the host; other host data becomes tensors."""
     cdef int k

@@ -47,7 +47,7 @@ GT_DEVICE T take_front(T (&queue)[Count]) {
 }
 
 // Each thread finds a few items by their indices.
-template <int Width, int Items, int Capacity>
+template <int Width, int Items, bool Eager = false, int Capacity>
 GT_DEVICE void walk(const MapParams<GT_INPUTS + 1, Capacity>& p) {
   constexpr uint64_t BLOCK_ITEMS = Items * MAP_THREADS;
   const MapOperand* operand = p.call.operand;
@@ -64,6 +64,7 @@ GT_DEVICE void walk(const MapParams<GT_INPUTS + 1, Capacity>& p) {
       GT_UNROLL
       for (int k = 0; k <= GT_INPUTS; ++k) offset[k][i] = offsets.of[k];
     }
+    if (Eager) wait_for_predecessor();
     Raw<Width> raw[GT_INPUTS][Items];
     GT_UNROLL
     for (int k = 0; k < GT_INPUTS; ++k) load_items<Width>(raw[k], operand[k + 1], offset[k + 1]);
@@ -121,7 +122,7 @@ GT_KERNEL(map_tiles, MapTileParams<GT_INPUTS>, TILE_THREADS) {
 
 // Small tensors, where launch latency is all that counts. Narrow operands use the 32-bit modules.
 #if GT_SIZE != 1 && GT_SIZE != 2
-GT_KERNEL(map_small, CompactParams, MAP_THREADS) { walk<1, 1>(p); }
+GT_EAGER_KERNEL(map_small, CompactParams, MAP_THREADS) { walk<1, 1, true>(p); }
 #endif
 
 // Any strides. Where a vector is one element, map_vectors does the same.
