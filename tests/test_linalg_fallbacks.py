@@ -7,6 +7,7 @@ import gputensor as gt
 from gputensor import linalg
 from gputensor._cuda.tuning import forced
 from gputensor._ops import factor
+from gputensor.linalg import _drivers
 from tests import emulator
 from tests.matrices import (
     DTYPES,
@@ -34,6 +35,12 @@ def library(gpu):
         yield gpu
 
 
+@pytest.fixture
+def huge(library, monkeypatch):
+    """Every matrix counts as large enough to try cuSOLVER's polar SVD first."""
+    monkeypatch.setattr(_drivers, "LARGEST_POLAR_ORDER", {"f": 0, "c": 0})
+
+
 def spoil(monkeypatch, name, drivers, damage):
     """Make these drivers return `damage(factors)`. Returns the list of the drivers tried."""
     original, tried = getattr(factor, name), []
@@ -57,7 +64,7 @@ def spoil(monkeypatch, name, drivers, damage):
     ],
     ids=["failure", "NaN", "inaccurate", "not orthonormal"],
 )
-def test_a_bad_polar_svd_is_retried(library, monkeypatch, damage):
+def test_a_bad_polar_svd_is_retried(library, huge, monkeypatch, damage):
     tried = spoil(monkeypatch, "svd", [factor.FAST_DRIVER], damage)
     assert_svd(linalg.svd(gt.asarray(MATRIX, device=library)), MATRIX)
     assert tried == [factor.DIRECT_DRIVER, factor.FAST_DRIVER]
@@ -68,12 +75,12 @@ def test_a_bad_polar_svd_is_retried(library, monkeypatch, damage):
 
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_our_polar_svd_takes_any_rank(library, monkeypatch, dtype):
-    tried = spoil(monkeypatch, "svd", [factor.FAST_DRIVER], lambda factors: None)
+    tried = spoil(monkeypatch, "svd", [], None)
     batch = [with_spectrum(spectrum(family, 12, dtype), dtype=dtype) for family in FAMILIES]
     batch.append(with_spectrum(np.logspace(0, -40, 12), dtype=dtype))
     for a in (*batch, np.array(batch[:4])):
         assert_svd(linalg.svd(gt.asarray(a, device=library)), a)
-    assert factor.SAFE_DRIVER not in tried
+    assert set(tried) == {factor.DIRECT_DRIVER}
 
 
 def test_a_bad_eigh_is_retried_as_an_svd(library, monkeypatch):
@@ -81,7 +88,7 @@ def test_a_bad_eigh_is_retried_as_an_svd(library, monkeypatch):
     assert_eigh(linalg.eigh(gt.asarray(HERMITIAN, device=library)), HERMITIAN)
 
 
-def test_values_out_of_order_are_sorted(library, monkeypatch):
+def test_values_out_of_order_are_sorted(library, huge, monkeypatch):
     def rotate(columns):
         return gt.concatenate([columns[..., 1:], columns[..., :1]], axis=-1)
 
@@ -95,13 +102,13 @@ def test_values_out_of_order_are_sorted(library, monkeypatch):
 
 def test_a_timed_out_kernel_hands_over_to_cusolver(gpu, monkeypatch):
     a, hermitian = gaussian((70, 70)), hermitian_with(np.arange(70.0))
-    tried = [spoil(monkeypatch, name, [], None) for name in ("qr", "svd", "eigh")]
+    tried = [spoil(monkeypatch, name, [], None) for name in ("qr", "eigh")]
     with forced({"factor.patience": 0}):
         assert_qr(linalg.qr(gt.asarray(a)), a)
         assert_svd(linalg.svd(gt.asarray(a)), a)
         assert_eigh(linalg.eigh(gt.asarray(hermitian)), hermitian)
         assert_close(linalg.svd_truncated(gt.asarray(a), 3).S, np.linalg.svdvals(a)[:3], 1e-13)
-    assert all(drivers[1] != factor.DIRECT_DRIVER for drivers in tried)
+    assert all(set(drivers) > {factor.DIRECT_DRIVER} for drivers in tried)
 
 
 def test_numpy_is_retried_with_scipy(monkeypatch):
@@ -126,7 +133,7 @@ def test_numpy_is_retried_with_scipy(monkeypatch):
     ids=["success with NaN", "info", "status"],
 )
 @pytest.mark.emulator
-def test_every_way_that_cusolver_fails(library, sabotage):
+def test_every_way_that_cusolver_fails(library, huge, sabotage):
     a, hermitian = gt.asarray(MATRIX, device=library), gt.asarray(HERMITIAN, device=library)
     before = emulator.calls()
     sabotage("cusolverDnXgesvdp")
@@ -147,7 +154,7 @@ def test_every_way_that_cusolver_fails(library, sabotage):
 
 
 @pytest.mark.emulator
-def test_an_error_leaves_the_handle_usable(library):
+def test_an_error_leaves_the_handle_usable(library, huge):
     a = gt.asarray(MATRIX, device=library)
     emulator.fail_next("cusolverDnXgesvdp", CUSOLVER_ALLOC_FAILED)
     with pytest.raises(MemoryError, match="Xgesvdp"):

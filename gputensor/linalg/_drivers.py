@@ -34,6 +34,9 @@ HARMLESS_EXPONENT = 16
 # Our QR of a square matrix of this order takes 0.1 ms on an H200, less than a call to cuSOLVER.
 CHEAP_QR_ORDER = 128
 
+# Our polar SVD has more arithmetic than cuSOLVER's, but less waiting. These are where that pays.
+LARGEST_POLAR_ORDER = {"f": 4096, "c": 2560}
+
 
 def _scaled(operation: str, a: Tensor) -> tuple[Tensor, Tensor | None]:
     """Bring each matrix's largest entry near one, exactly. Returns the factors that undo it."""
@@ -104,7 +107,8 @@ def indirect_svd(operation: str, a: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 def _svd_attempts(operation: str, a: Tensor) -> Iterator[tuple[Tensor, Tensor, Tensor] | None]:
     """The SVD of scaled square matrices by each driver, from the fastest to the safest."""
-    yield factor.svd(operation, a, FAST_DRIVER)
+    if a.shape[-1] > LARGEST_POLAR_ORDER[a.dtype.kind]:
+        yield factor.svd(operation, a, FAST_DRIVER)
     yield polar_svd(operation, a, lambda tall: qr(operation, tall, "reduced", True)[0])
     yield factor.svd(operation, a, SAFE_DRIVER)
 
