@@ -54,7 +54,7 @@ def capture(f: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
         skeleton = flatten((args, kwargs), tensors)
         backend = get_backend("capture", tensors[0].device if tensors else None)
         # An enclosing graph or tape must see each operation.
-        if backend.is_host or recording.is_recording() or tape.is_recording():
+        if backend.is_host or recording.is_recording() or tape.current_recorder() is not None:
             return f(*args, **kwargs)
 
         groups = _replay.overlap_groups(tensors)
@@ -67,7 +67,7 @@ def capture(f: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
             if len(graphs) > GRAPHS_KEPT:
                 graphs.popitem(last=False)
         graphs.move_to_end(key)
-        if replay.would_miss_a_write(tensors):
+        if replay.would_miss_a_write(tensors) or tape.would_refuse(tensors, replay.closed_over):
             return f(*args, **kwargs)
         result: _Result = replay.run(tensors)
         return result

@@ -3,6 +3,7 @@
 import gc
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -237,3 +238,19 @@ def test_a_recording_begins_while_another_thread_frees_an_exported_block(gpu):
     while emulator.calls()["cuCtxSynchronize"] == before:
         time.sleep(0.001)
     assert gt.capture(outlast_the_freeing)(t).tolist() == [2, 2, 2]
+
+
+def test_a_gradient_in_another_thread_does_not_stop_replays(gpu):
+    calls, held = [], gt.zeros(2)
+    captured = gt.capture(lambda x: calls.append(x.shape) or x + held)
+
+    def loss(x):
+        for _ in range(2):
+            assert pool.submit(captured, gt.ones(2)).result().tolist() == [1, 1]
+        with pytest.raises(gt.GradientError, match="another thread"):
+            pool.submit(captured, x).result()
+        return x.sum()
+
+    with ThreadPoolExecutor(1) as pool:
+        gt.grad(loss)(gt.ones(2))
+    assert len(calls) == 2  # to record, and to raise

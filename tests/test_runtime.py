@@ -101,6 +101,26 @@ def test_out_of_memory_empties_the_cache_and_retries_once(gpu):
     assert large[-1].item() == 2
 
 
+@pytest.mark.emulator
+def test_a_failed_allocation_leaves_the_pool_no_spare_memory(gpu):
+    """A real pool keeps what it gathered for the attempt, which would starve other libraries."""
+    before = emulator.calls()
+    for _ in range(2):
+        emulator.fail_next("cuMemAllocFromPoolAsync", 2)
+    with pytest.raises(MemoryError):
+        gt.empty(8 << 20, "uint8")
+    assert (emulator.calls() - before)["cuMemPoolTrimTo"] == 2
+
+
+@pytest.mark.parametrize("nbytes", [1, 7, 16, 4095, 4096, 4097])
+@pytest.mark.parametrize("mapped", [False, True])
+def test_small_downloads_at_any_alignment(gpu, nbytes, mapped):
+    array = np.arange(nbytes + 3).astype("uint8")
+    with forced({"download.mapped": mapped}):
+        assert_same(gt.asarray(array)[3:], array[3:])
+        assert_same(gt.asarray(array)[:-3], array[:-3])
+
+
 def test_offsets_beyond_32_bits(gpu):
     step = 2**30 + 7
     with forced({"memory.checked": False}):

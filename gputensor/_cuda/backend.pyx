@@ -10,6 +10,9 @@ from gputensor._cuda cimport contract as contractions, map as maps, reduce as re
 from gputensor._cuda cimport assemble, index, repeat as repeats, scan as scans, sort as sorts, sums
 from gputensor._cuda.device cimport Device
 from gputensor._cuda.launch cimport Kernel, ceil_div
+from gputensor._cuda.recording cimport any_recording
+
+include "readback.pxi"
 
 cdef Kernel _draw_random = Kernel("random/draw", "draw_random")
 
@@ -18,22 +21,34 @@ cdef inline int _uses(
     Device device, const View* first, const View* second=NULL, const View* third=NULL
 ) except -1:
     """Let a graph that is being recorded keep these views' memory alive."""
-    device.uses(first)
-    device.uses(second)
-    return device.uses(third)
+    if any_recording() is not None:
+        device.uses(first)
+        device.uses(second)
+        device.uses(third)
+    return 0
+
+
+cdef inline int _uses_all(Device device, const View* out, const View** views, int count) except -1:
+    cdef int k
+    for k in range(count):
+        _uses(device, views[k])
+    return _uses(device, out)
 
 
 cdef int _uses_selection(Device device, const Selection* selection, const View* other) except -1:
-    cdef int k
-    for k in range(selection.count):
-        device.uses(selection.indices[k])
-    return _uses(device, &selection.base, other)
+    _uses_all(device, other, <const View**>selection.indices, selection.count)
+    return _uses(device, &selection.base)
 
 
 cdef class CudaBackend(Device):
     """One GPU."""
 
     cdef object _factoriser
+
+    cdef int download(self, char* host, const char* source, size_t nbytes) except -1:
+        if suits_readback(nbytes):
+            return read_back(self, host, source, nbytes)
+        return Device.download(self, host, source, nbytes)
 
     cdef int copy(self, const View* out, const View* source) except -1:
         _uses(self, out, source)
@@ -42,15 +57,11 @@ cdef class CudaBackend(Device):
     cdef int map(
         self, str operation, DType dtype, const View* out, const View** inputs, int count
     ) except -1:
-        _uses(self, out)
-        for k in range(count):
-            _uses(self, inputs[k])
+        _uses_all(self, out, inputs, count)
         return maps.map(self, operation, dtype, out, inputs, count)
 
     cdef int join(self, const View* out, const View** pieces, int count, int axis) except -1:
-        _uses(self, out)
-        for k in range(count):
-            _uses(self, pieces[k])
+        _uses_all(self, out, pieces, count)
         return assemble.join(self, out, pieces, count, axis)
 
     cdef int ramp(self, const View* out, const View* start, const View* step) except -1:

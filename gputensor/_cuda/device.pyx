@@ -1,7 +1,7 @@
 """One GPU's context, stream and memory."""
 
 from cuda.bindings cimport cydriver
-from libc.stdint cimport UINT64_MAX, uint64_t
+from libc.stdint cimport UINT64_MAX, int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from gputensor._core.backend cimport new_storage
@@ -191,27 +191,25 @@ cdef class Device(Backend):
 
     cdef void* take_from_pool(self, size_t nbytes) except NULL:
         cdef cydriver.CUdeviceptr data = 0
-        cdef cydriver.CUresult status = cydriver.CUDA_ERROR_OUT_OF_MEMORY
-        cdef size_t free = 0
-        cdef size_t total = 0
-        cdef int attempt
+        cdef cydriver.CUresult status
         cdef int entered = self.enter()
         try:
-            for attempt in range(2 if nbytes <= self.total_bytes else 0):
-                if attempt:
-                    self.empty_cache()
+            # The pool takes all the card's free memory before it gives up, which is slow.
+            hopeless = nbytes > self.total_bytes // 16 and nbytes > _obtainable_bytes(self)
+            for _ in range(0 if hopeless else 2):
                 status = cydriver.cuMemAllocFromPoolAsync(
                     &data, nbytes, <cydriver.CUmemoryPool>self.pool, _legacy_stream()
                 )
                 if status != cydriver.CUDA_ERROR_OUT_OF_MEMORY:
                     check(status, "cuMemAllocFromPoolAsync")
                     return <void*>data
-            check(cydriver.cuMemGetInfo(&free, &total), "cuMemGetInfo")
+                self.empty_cache()
+            free = _obtainable_bytes(self)
         finally:
             self.leave(entered)
         raise MemoryError(
-            f"{self.name} cannot allocate {nbytes:,} bytes; {free:,} of {total:,} are free, "
-            f"and tensors hold {self.bytes_in_use:,}"
+            f"{self.name} cannot allocate {nbytes:,} bytes; {free:,} of {self.total_bytes:,} are "
+            f"free, and tensors hold {self.bytes_in_use:,}"
         )
 
     cdef int return_to_pool(self, void* data) except -1:
@@ -265,21 +263,12 @@ cdef class Device(Backend):
 
     def memory_stats(self):
         """Bytes that tensors hold, that the pool has taken from the driver, and on the card."""
-        cdef uint64_t reserved = 0
         if driver.forked:
             _refuse_fork(self)
-        check(
-            cydriver.cuMemPoolGetAttribute(
-                <cydriver.CUmemoryPool>self.pool,
-                cydriver.CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT,
-                &reserved,
-            ),
-            "cuMemPoolGetAttribute",
-        )
         return {
             "in_use": self.bytes_in_use,
             "peak": self.peak_bytes,
-            "reserved": reserved,
+            "reserved": _reserved_bytes(self),
             "total": self.total_bytes,
         }
 
@@ -352,6 +341,16 @@ cdef class Device(Backend):
             self.leave(entered)
         return 0
 
+    def map_host_memory(self, size_t nbytes):
+        """The address of new host memory that every GPU's kernels can use. It is never freed."""
+        cdef void* data = NULL
+        cdef unsigned int flags = 0x01 | 0x02  # CU_MEMHOSTALLOC_PORTABLE and _DEVICEMAP
+        cdef int entered = self.enter()
+        cdef cydriver.CUresult status = cydriver.cuMemHostAlloc(&data, nbytes, flags)
+        self.leave(entered)
+        check(status, "cuMemHostAlloc")
+        return <size_t>data
+
     def load_module(self, bytes image):
         """Load machine code, or PTX for the driver to compile, and return its handle."""
         cdef cydriver.CUmodule module = NULL
@@ -363,6 +362,27 @@ cdef class Device(Backend):
         self.leave(entered)
         check(status, "cuModuleLoadData")
         return <size_t>module
+
+
+cdef int64_t _reserved_bytes(Device device) except -1:
+    cdef uint64_t reserved = 0
+    check(
+        cydriver.cuMemPoolGetAttribute(
+            <cydriver.CUmemoryPool>device.pool,
+            cydriver.CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT,
+            &reserved,
+        ),
+        "cuMemPoolGetAttribute",
+    )
+    return reserved
+
+
+cdef object _obtainable_bytes(Device device):
+    """What is free on the card, and what the pool holds for no tensor."""
+    cdef size_t free = 0
+    cdef size_t total = 0
+    check(cydriver.cuMemGetInfo(&free, &total), "cuMemGetInfo")
+    return free + max(_reserved_bytes(device) - device.bytes_in_use, 0)
 
 
 cdef int _refuse_fork(Device device) except -1:

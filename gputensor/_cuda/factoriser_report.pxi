@@ -84,12 +84,8 @@ cdef class Report:
 
 
 cdef int map_more_words(Device device) except -1:
-    cdef void* page
-    cdef unsigned int flags = cydriver.CU_MEMHOSTALLOC_PORTABLE | cydriver.CU_MEMHOSTALLOC_DEVICEMAP
-    cdef int index, entered = device.enter()
-    status = cydriver.cuMemHostAlloc(&page, WORDS_PER_PAGE * sizeof(ReportWords), flags)
-    device.leave(entered)
-    check(status, "cuMemHostAlloc")
+    cdef size_t page = device.map_host_memory(WORDS_PER_PAGE * sizeof(ReportWords))
+    cdef int index
     for index in range(WORDS_PER_PAGE):
         idle_words.push_back(<ReportWords*>page + index)
     return 0

@@ -3,7 +3,7 @@
 cimport cython
 from libc.stdint cimport int64_t, uint64_t
 
-from gputensor._core.backend cimport Backend
+from gputensor._core.backend cimport Backend, Storage
 from gputensor._core.dtypes cimport is_inexact, itemsize, numpy_dtype
 from gputensor._core.layout cimport (
     View,
@@ -56,9 +56,12 @@ cdef int record(str primitive, Tensor result, tuple arguments) except -1:
     return 0
 
 
-def is_recording():
-    """Whether this thread's primitives are watched: by its recorder, or on behalf of another's."""
-    return recorder_count > 0 and _recorder() is not None
+def would_refuse(list tensors, storages):
+    """Whether this thread may not use one of these, since another thread is tracing it."""
+    if not recorder_count or _recorder() is not _BYSTANDER:
+        return False
+    traces = [(<Storage?>storage).trace for storage in storages]
+    return is_being_traced(tuple(tensors)) or any([_is_open(trace) for trace in traces])
 
 
 def current_recorder():

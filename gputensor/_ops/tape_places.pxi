@@ -156,7 +156,11 @@ cpdef bint is_being_traced(object value) except -1:
     """Whether any tensor in nested tuples is traced for a function that is still running."""
     if type(value) is tuple:
         return any([is_being_traced(item) for item in <tuple>value])
-    return has_trace(value) and (<Trace>(<Tensor>value)._storage.trace).scope.root.is_open
+    return type(value) is Tensor and _is_open((<Tensor>value)._storage.trace)
+
+
+cdef inline bint _is_open(object trace) except -1:
+    return trace is not None and (<Trace>trace).scope.root.is_open
 
 
 cpdef uint64_t count_writes(object value) except? 0xdead:
