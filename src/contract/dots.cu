@@ -100,7 +100,7 @@ GT_DEVICE void dots(const DotsPlan& plan, const char* axes) {
   first += term;
 
   const auto& terms = group_at<2>(axes, plan.terms_at);
-  wait_for_operands();
+  wait_for_predecessor();
   Long sum;
   if (terms.rank == 1) {
     const int64_t* stride = terms.axis[0].stride;
@@ -134,6 +134,6 @@ GT_DEVICE void dots(const DotsPlan& plan, const char* axes) {
   if (wanted && term == 0) set_element(plan.data.out + start.of[2], convert<T>(sum));
 }
 
-CONTRACTION_KERNEL(dots_compact, CompactDotsParams, MAX_THREADS) { dots(p.plan, p.axes); }
+GT_EAGER_KERNEL(dots_compact, CompactDotsParams, MAX_THREADS) { dots(p.plan, p.axes); }
 
-CONTRACTION_KERNEL(dots_full, FullDotsParams, MAX_THREADS) { dots(p.plan, p.axes); }
+GT_EAGER_KERNEL(dots_full, FullDotsParams, MAX_THREADS) { dots(p.plan, p.axes); }

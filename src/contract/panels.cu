@@ -178,7 +178,7 @@ GT_DEVICE Corner locate_corner(const PanelsParams& p) {
   return corner;
 }
 
-CONTRACTION_KERNEL(panels, PanelsParams, PANEL_THREADS, 2) {
+GT_EAGER_KERNEL(panels, PanelsParams, PANEL_THREADS, 2) {
   __shared__ PanelTables tables;
   Corner corner = locate_corner(p);
   uint32_t rows = min(p.rows - corner.row, 1u << p.row_bits);
@@ -215,7 +215,7 @@ CONTRACTION_KERNEL(panels, PanelsParams, PANEL_THREADS, 2) {
   uint32_t a_place = place_in_panel(row + lane / 4, lane % 4);
   uint32_t b_place = place_in_panel(column + lane / 4, lane % 4) + b_panel;
 
-  wait_for_operands();
+  wait_for_predecessor();
   WarpSums sums = {};
   constexpr uint32_t AHEAD = (PANEL_STAGES - 1) * DEPTH;
   uint32_t first_stage = aligned_shared_address(PANEL_LINE_BYTES);

@@ -7,21 +7,6 @@
 #include "common/vector.cuh"
 #include "contract/params.h"
 
-// As GT_KERNEL, but the kernel works out its offsets while its predecessor is still finishing. It
-// must call `wait_for_operands` before it touches global memory.
-#ifdef __CUDACC__
-#define CONTRACTION_KERNEL(name, Params, ...) \
-  extern "C" __global__ void __launch_bounds__(__VA_ARGS__) name(const __grid_constant__ Params p)
-#else
-#define CONTRACTION_KERNEL GT_KERNEL
-#endif
-
-GT_DEVICE void wait_for_operands() {
-#ifdef __CUDACC__
-  follow_predecessor();
-#endif
-}
-
 // Hides that a value never changes. The compiler would otherwise keep it widened to a 64-bit byte
 // offset, which spills.
 GT_DEVICE int32_t afresh(int32_t value) {

@@ -98,7 +98,7 @@ GT_DEVICE void multiply(const StreamParams& p, const Columns* small, const T* in
   }
 }
 
-CONTRACTION_KERNEL(stream, StreamParams, STREAM_THREADS, 3) {
+GT_EAGER_KERNEL(stream, StreamParams, STREAM_THREADS, 3) {
   uint32_t chunks = (p.columns + STREAM_COLUMNS - 1) / STREAM_COLUMNS;
   Columns* small = reinterpret_cast<Columns*>(dynamic_shared());
   T* in = reinterpret_cast<T*>(small + p.terms * chunks);
@@ -116,7 +116,7 @@ CONTRACTION_KERNEL(stream, StreamParams, STREAM_THREADS, 3) {
     return reinterpret_cast<T*>(p.data.out + start.of[1]);
   };
   Offsets<2> first = locate_box(p, blockIdx.x);
-  wait_for_operands();
+  wait_for_predecessor();
   T* next_target = start_loads(first);
 
   // The spare columns of the last chunk stay unset: their sums are never stored.

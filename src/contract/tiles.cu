@@ -59,7 +59,7 @@ GT_DEVICE Sums<Rows, Columns> sum_terms(const TilesParams& p, const Tile& tile, 
 
   const auto& terms = group_at<2>(p.axes, p.terms_at);
   Sums<Rows, Columns> sums = {};
-  wait_for_operands();
+  wait_for_predecessor();
   GT_NO_UNROLL
   for (; first < stop; first += 4 * Steps) {
     Offsets<2> offsets[Steps];
@@ -176,12 +176,12 @@ GT_DEVICE void tiles(const TilesParams& p) {
 }
 
 // The planner knows these shapes. A complex tile of 32 rows has half the columns of a real one.
-CONTRACTION_KERNEL(tiles_0, TilesParams, 512) { tiles<16, 8, 8 / PARTS>(p); }
+GT_EAGER_KERNEL(tiles_0, TilesParams, 512) { tiles<16, 8, 8 / PARTS>(p); }
 
-CONTRACTION_KERNEL(tiles_1, TilesParams, 512) { tiles<16, 16, 4 - 2 * (sizeof(T) == 16)>(p); }
+GT_EAGER_KERNEL(tiles_1, TilesParams, 512) { tiles<16, 16, 4 - 2 * (sizeof(T) == 16)>(p); }
 
-CONTRACTION_KERNEL(tiles_2, TilesParams, 256, 2) { tiles<32, 16 / PARTS, 4 / PARTS>(p); }
+GT_EAGER_KERNEL(tiles_2, TilesParams, 256, 2) { tiles<32, 16 / PARTS, 4 / PARTS>(p); }
 
 // Three blocks of 128 threads fit in up to 168 registers each. A spill cost float64 a third of its
 // speed.
-CONTRACTION_KERNEL(tiles_3, TilesParams, 256) { tiles<32, 32 / PARTS, 4 / PARTS>(p); }
+GT_EAGER_KERNEL(tiles_3, TilesParams, 256) { tiles<32, 32 / PARTS, 4 / PARTS>(p); }
