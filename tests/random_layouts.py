@@ -31,6 +31,9 @@ def random_tile_choices(rng):
         "strip_words": [3, 8, 32],
         "swizzle": [0, 3, 4, 6, 9],
         "turns": [1, 3],
+        "overlap": [False, True, True],
+        "threads": [256, 512],
+        "alongside": [0, 2],
     }
     choices = {f"tiles.{name}": int(rng.choice(values)) for name, values in options.items()}
     if rng.random() < 0.2:

@@ -73,6 +73,18 @@ def test_cuda_tiles_update_each_element_once_in_place(gpu, dtype):
         assert target.storage_matches(), f"seed {seed}"
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "float16", "float32", "complex128"])
+@pytest.mark.parametrize("overlap", [False, True])
+def test_cuda_tiles_read_an_input_like_the_output_where_it_lies(gpu, dtype, overlap):
+    like, other = random_array((67, 201), dtype), random_array((201, 67), dtype, 1).T
+    a, b = gt.asarray(like), gt.asarray(other.T).T
+    with forced(TILED | {"tiles.alongside": 2, "tiles.overlap": overlap, "tiles.bytes": 4096}):
+        assert_same(a - b, like - other)
+        assert_same(gt.where(a == b, a, a - b), np.where(like == other, like, like - other))
+        gt.subtract(b, a, out=a)
+    assert_same(a, other - like)
+
+
 @pytest.mark.filterwarnings("ignore::numpy.exceptions.ComplexWarning")
 @pytest.mark.parametrize("source_dtype", DTYPES)
 @pytest.mark.parametrize("variant", [TILED, {"map.small": 0}], ids=["tiles", "vectors"])

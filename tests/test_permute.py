@@ -57,6 +57,27 @@ def test_cuda_assignment_between_random_layouts_touches_only_the_target(gpu, til
         assert target.storage_matches(), f"seed {seed}"
 
 
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize(
+    ("shape", "axes"),
+    [
+        *(((rows, 67), (1, 0)) for rows in range(129, 194, 8)),
+        ((5, 7, 9, 61), (3, 0, 1, 2)),
+        ((3, 3, 45, 61), (3, 1, 0, 2)),
+        ((3, 113, 5, 21), (3, 2, 0, 1)),
+        ((3, 113, 9, 7), (3, 2, 1, 0)),
+        ((41, 43, 3), (1, 0, 2)),
+    ],
+)
+def test_cuda_overlapping_tiles_meet_at_their_seams(gpu, shape, axes, dtype):
+    values = random_array(shape, dtype)
+    tensor = gt.asarray(values)
+    for step in 1, -1:
+        with forced({"copy.tiled": True, "tiles.overlap": True, "tiles.bytes": 4096}):
+            result = tensor[::step].permute(axes).contiguous()
+        assert_same(result, values[::step].transpose(axes))
+
+
 def test_a_copy_keeps_every_bit(device):
     """Signalling NaNs would not survive a pass through a floating-point conversion."""
     bits = np.arange(1 << 16, dtype=np.uint16).reshape(256, 256)

@@ -12,7 +12,7 @@ from gputensor._cuda.planner cimport (
     space_size,
     write_axes,
 )
-from gputensor._cuda.tiles cimport TILE_THREADS, FullTilePlan, TileLaunch, plan_tiles, repays_tiles
+from gputensor._cuda.tiles cimport FullTilePlan, TileLaunch, plan_tiles, repays_tiles
 from gputensor._cuda.tuning cimport choice
 
 
@@ -81,7 +81,7 @@ cdef bint copy_tiled(Device device, const Space* space, int size) except -1:
     if not plan_tiles(&plan, &launch, device, space, [size, size], WIDEST_WORD // size):
         return False
     (<Kernel>tiled_kernels[size]).launch(
-        device, &plan, launch.blocks, TILE_THREADS, launch.shared_bytes
+        device, &plan, launch.blocks, launch.threads, launch.shared_bytes
     )
     return True
 

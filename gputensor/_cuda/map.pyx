@@ -31,7 +31,7 @@ from gputensor._cuda.planner cimport (
     space_size,
     write_axes,
 )
-from gputensor._cuda.tiles cimport TILE_THREADS, FullTilePlan, TileLaunch, plan_tiles, repays_tiles
+from gputensor._cuda.tiles cimport FullTilePlan, TileLaunch, plan_tiles, repays_tiles
 from gputensor._cuda.tuning cimport choice
 
 
@@ -247,7 +247,7 @@ cdef bint _launch_tiles(
         params.call.operand[k].data = <char*>space.data[k]
     if not plan_tiles(&params.tiles, &launch, device, space, sizes, module.width):
         return False
-    module.tiles.launch(device, &params, launch.blocks, TILE_THREADS, launch.shared_bytes)
+    module.tiles.launch(device, &params, launch.blocks, launch.threads, launch.shared_bytes)
     return True
 
 

@@ -41,7 +41,6 @@ cdef extern from "index/counts.h":
         Divisor row_words
         int32_t word_bytes
         int32_t piece_words
-        int32_t prefetches
 
 
 cdef enum:
@@ -133,7 +132,6 @@ cdef int _launch(Device device, Repeat* params, int64_t row_words) except -1:
 cdef int _write_positions(Device device, Repeat* params, char* out) except -1:
     params.out = out
     params.source = NULL
-    params.prefetches = False
     params.word_bytes = sizeof(int64_t)
     return _launch(device, params, 1)
 
@@ -154,12 +152,6 @@ cdef bint _copy_rows(
     params.out = <char*>out.data
     params.source = source.data
     params.row_stride = source.strides[axis] * size
-    params.prefetches = choice(
-        "repeat.prefetch",
-        params.counts.dtype != DT_BOOL
-        and length == 1
-        and params.counts.total >= params.counts.length,
-    )
     params.word_bytes = widen(&row, size, 2, params.row_stride)
     params.word_stride = row.axis[0].stride[1] if row.rank else 0
     _launch(device, params, row.axis[0].extent if row.rank else 1)

@@ -1,8 +1,6 @@
 # Chooses how much of each axis a tile holds, and the order of the tiles. Part of tiles.pyx.
 
 cdef enum:
-    SECTOR_BYTES = 32  # the least that moves between the caches and memory
-
     # A tile should use each element of a broadcast input this often, once its rows are this long.
     WANTED_REUSE = 8
     LONG_ROW_BYTES = 2048
@@ -19,6 +17,8 @@ cdef struct Box:
     AxisList order[MAX_OPERANDS]  # every axis, by the size of that operand's stride
     int64_t extent[MAX_RANK]
     int split[MAX_RANK]  # the axis's number among the splits, or -1
+    int seam_axis  # along which tiles overlap, or -1
+    int64_t overlap  # the part of that axis's extent that is the next tile's too
 
 
 cdef inline void append(AxisList* axes, int k) noexcept:
@@ -45,10 +45,23 @@ cdef inline bint is_whole(const Box* box, int k) noexcept:
     return box.extent[k] == box.space.axis[k].extent
 
 
+cdef inline int64_t overlap_along(const Box* box, int k) noexcept:
+    return box.overlap if k == box.seam_axis else 0
+
+
+cdef inline int64_t step_along(const Box* box, int k) noexcept:
+    """From one tile to the next."""
+    return box.extent[k] - overlap_along(box, k)
+
+
 cdef inline int64_t tiles_along(const Box* box, int k) noexcept:
     if box.extent[k] == 1:
         return box.space.axis[k].extent
-    return 1 if is_whole(box, k) else ceil_div(box.space.axis[k].extent, box.extent[k])
+    if is_whole(box, k):
+        return 1
+    # The last tile may take all but one step of its overlap, so the one before it is never short.
+    cdef int64_t taken = max(overlap_along(box, k) - 1, 0)
+    return ceil_div(box.space.axis[k].extent - taken, step_along(box, k))
 
 
 cdef inline bint continues_row(int operand, int64_t stride, int64_t row_bytes) noexcept:
@@ -125,6 +138,7 @@ cdef void grow_box(Box* box, int64_t most_elements, int64_t input_weight) noexce
     cdef Growth growth[MAX_OPERANDS]
     cdef int64_t score, least, others, room, full, extent, volume = 1
     cdef int operand, neediest, axis = 0, k = 0
+    box.seam_axis = -1
     for k in range(box.space.rank):
         box.extent[k] = 1
     for operand in range(box.space.operands):
@@ -183,9 +197,11 @@ cdef bint write_grid(TileWalk* walk, const Box* box, bint short_reads) except -1
     Then a sector that two tiles share is still in the L2 cache when the second one comes.
     The output's order is best, unless an input's rows are short too.
     """
-    cdef int64_t input_weight = choice("tiles.order_weight", 16 if short_reads else 1 << 20)
+    cdef int64_t input_weight = choice(
+        "tiles.order_weight", choice("tiles.short_weight", 16) if short_reads else 1 << 20
+    )
     cdef int64_t reach[MAX_RANK]
-    cdef int64_t bytes_covered, tiles = 1
+    cdef int64_t bytes_covered, stride, tiles = 1
     cdef AxisList axes
     cdef Space grid
     cdef int operand, i, k
@@ -209,9 +225,8 @@ cdef bint write_grid(TileWalk* walk, const Box* box, bint short_reads) except -1
         k = axes.at[i]
         grid.axis[i].extent = tiles_along(box, k)
         for operand in range(grid.operands):
-            grid.axis[i].stride[operand] = (
-                stride_of(box, operand, k) * box.extent[k] if operand < box.space.operands else 0
-            )
+            stride = stride_of(box, operand, k) if operand < box.space.operands else 0
+            grid.axis[i].stride[operand] = stride * step_along(box, k)
         if box.split[k] >= 0:
             walk.split[box.split[k]].step = divisor_of(tiles)
             walk.split[box.split[k]].count = divisor_of(grid.axis[i].extent)

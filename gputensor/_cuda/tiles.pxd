@@ -7,9 +7,9 @@ from gputensor._cuda.planner cimport Divisor, Space
 cdef extern from "tiles/plan.h":
     enum:
         TILE_INPUTS
-        TILE_THREADS
+        MOST_TILE_THREADS
+        SECTOR_BYTES
         ROW_RANK
-        MAX_PERIOD
         MAX_SPLITS
         GRID_RANK
         MAX_STAGED_BYTES
@@ -49,6 +49,8 @@ cdef extern from "tiles/plan.h":
 
     cdef struct TileInput:
         TileSide side
+        uint32_t is_alongside
+        int64_t distance
         uint32_t buffer
         uint32_t column_table
         uint32_t swizzle_shift
@@ -65,6 +67,8 @@ cdef extern from "tiles/plan.h":
         uint32_t corner_table
         uint32_t split_count
         TileSplit split[MAX_SPLITS]
+        int32_t seam_split
+        uint32_t overlap_bytes
         char grid
         TileSide output
         uint32_t element_shift
@@ -78,6 +82,7 @@ cdef extern from "tiles/plan.h":
 
 cdef struct TileLaunch:
     int64_t blocks
+    int threads
     int shared_bytes
 
 

@@ -38,7 +38,7 @@ include "tile_choice.pxi"
 
 cdef inline int64_t shortfall(const Box* box, int k) noexcept:
     """How many steps the last tile along an axis lacks."""
-    return tiles_along(box, k) * box.extent[k] - box.space.axis[k].extent
+    return (tiles_along(box, k) - 1) * step_along(box, k) + box.extent[k] - box.space.axis[k].extent
 
 
 cdef int write_side(TileSide* side, const Rows* rows, const Box* box, int operand) except -1:
@@ -98,9 +98,11 @@ cdef inline uint32_t even_share(uint32_t count, uint32_t most) noexcept:
     return (count - 1) // ((count - 1) // most + 1) + 1
 
 
-cdef void share_rows(TileStrips* strips, uint32_t rows, uint32_t words, uint32_t width) noexcept:
+cdef void share_rows(
+    TileStrips* strips, int threads, uint32_t rows, uint32_t words, uint32_t width
+) noexcept:
     """Choose how many rows the block takes at once, so that it finishes in the fewest steps."""
-    cdef uint32_t most = TILE_THREADS // width
+    cdef uint32_t most = threads // width
     cdef uint32_t height, step, steps, best = 1, fewest = UINT32_MAX
     cdef int halvings
     for halvings in range(3):
@@ -115,12 +117,12 @@ cdef void share_rows(TileStrips* strips, uint32_t rows, uint32_t words, uint32_t
     strips.step = most // best * width
 
 
-cdef int write_input(
-    FullTilePlan* plan, const Rows* all_rows, const Box* box, int operand, int count
-) except -1:
+cdef int write_input(FullTilePlan* plan, const Tiling* tiling, int operand, int threads) except -1:
+    cdef const Box* box = &tiling.box
+    cdef int count = tiling.word_elements
     cdef TileInput* staged = &plan.input[operand - 1]
-    cdef const Rows* output = &all_rows[0]
-    cdef const Rows* rows = &all_rows[operand]
+    cdef const Rows* output = &tiling.rows[0]
+    cdef const Rows* rows = &tiling.rows[operand]
     cdef int size = box.sizes[operand]
     cdef int64_t neighbour_stride = size
     cdef int i, k = 0, shift = 0
@@ -128,7 +130,7 @@ cdef int write_input(
     if box.space.data[operand] == NULL:
         staged.side.row_count = 0
     cdef int words = ceil_div(rows.nbytes + max(WORD_BYTES - rows.alignment, 0), WORD_BYTES)
-    share_rows(&staged.side.strips, rows.count, words, even_share(words, WARP_SIZE))
+    share_rows(&staged.side.strips, threads, rows.count, words, even_share(words, WARP_SIZE))
     staged.row_origin = write_places(&staged.output_rows, &output.across, rows, box)
     staged.column_origin = write_places(&staged.output_columns, &output.along, rows, box)
     staged.consecutive = count >= 4
@@ -144,44 +146,88 @@ cdef int write_input(
     return 0
 
 
-cdef int write_output(TileWalk* walk, const Rows* rows, const Box* box, int count) except -1:
+cdef int write_output(TileWalk* walk, const Tiling* tiling, int threads) except -1:
+    cdef const Box* box = &tiling.box
+    cdef const Rows* rows = &tiling.rows[0]
+    cdef int count = tiling.word_elements
     cdef int word_bytes = count * box.sizes[0]
     cdef int last = rows.along.at[rows.along.count - 1]
     write_side(&walk.output, rows, box, 0)
     walk.element_shift = bit_length(box.sizes[0]) - 1
-    walk.period = divisor_of(stride_of(box, 0, last) >> walk.element_shift)
+    walk.period = divisor_of(period_of(tiling))
+    walk.seam_split = box.split[last] if box.seam_axis >= 0 else -1
+    walk.overlap_bytes = overlap_along(box, last) * stride_of(box, 0, last)
 
     cdef int aligned_words = min(SECTOR_BYTES // word_bytes, 8)
-    cdef int words = max(rows.nbytes // word_bytes, 1)
+    cdef int words = max((rows.nbytes - walk.overlap_bytes) // word_bytes, 1)
     walk.strip_alignment = aligned_words * word_bytes
-    if rows.alignment < walk.strip_alignment:
+    if rows.alignment < walk.strip_alignment and box.seam_axis < 0:
         words += aligned_words - 1
 
     # Down one column, an aligned input has its elements in only eight banks. Narrow elements take
     # so many reads that a warp should have eight words in each of four rows, which share them.
-    cdef int width = even_share(words, choice("tiles.strip_words", 8 if count > 4 else 16))
-    share_rows(&walk.output.strips, rows.count, words, round_up(width, aligned_words))
+    cdef int most = choice("tiles.narrow_words", 8) if count > 4 else choice("tiles.wide_words", 16)
+    cdef int width = even_share(words, choice("tiles.strip_words", most))
+    share_rows(&walk.output.strips, threads, rows.count, words, round_up(width, aligned_words))
     return 0
 
 
-cdef int tiles_per_block(int64_t tiles, Device device, const Space* space) noexcept:
+cdef int tiles_per_block(const FullTilePlan* plan, Device device, const Space* space) except -1:
     """Two tiles share the tables of several inputs, which saves up to 12%. One input loses 2%."""
-    return 2 if space.operands > 2 and tiles >= 32 * device.multiprocessors else 1
+    cdef int rows = plan.walk.output.row_count + plan.input[0].side.row_count
+    if <int64_t>plan.walk.tile_count < 32 * device.multiprocessors:
+        return 1
+    if space.operands > 2:
+        return choice("tiles.map_turns", 2)
+    return choice("tiles.many_turns", 2) if rows > choice("tiles.many_rows", 4096) else 1
 
 
 cdef int place_tables(FullTilePlan* plan, int inputs, int start, int count, int turns) noexcept:
     """Put the tables after the buffers, and return where they end."""
     cdef TileWalk* walk = &plan.walk
-    cdef int64_t entry_bytes = 2 * min(count, ENTRY_PLACES)
     cdef int i
     for i in range(inputs):
         plan.input[i].column_table = start
-        start += round_up((walk.period.extent + count) * entry_bytes, LINE_BYTES)
+        start += column_table_bytes(walk.period.extent, count)
         plan.input[i].side.row_table = start
         start += plan.input[i].side.row_count * sizeof(TileRow)
     walk.output.row_table = start
     walk.corner_table = start + walk.output.row_count * sizeof(TileRow)
     return walk.corner_table + turns * (1 + TILE_INPUTS) * sizeof(TileCorner)
+
+
+cdef bint lies_alongside(const Space* space, const int* sizes, int operand) except -1:
+    cdef int k
+    cdef bint is_gathered = False
+    if sizes[operand] != sizes[0] or (space.data[operand] - space.data[0]) % WORD_BYTES:
+        return False
+    for k in range(space.rank):
+        if space.axis[k].stride[operand] != space.axis[k].stride[0]:
+            return False
+    for k in range(1, space.operands):
+        is_gathered |= llabs(space.axis[0].stride[k]) > sizes[k]
+    cdef bint is_large = space_size(space) * sizes[0] >= LEAST_SEARCHED_BYTES
+    return space.operands > 2 and choice("tiles.alongside", is_large) + is_gathered >= 2
+
+
+cdef const Space* leave_alongside(
+    FullTilePlan* plan, Space* staged, const Space* space, const int* sizes
+) except NULL:
+    """The space with a constant in place of each input that is read where it lies."""
+    cdef TileInput* own
+    cdef int operand, k
+    for operand in range(1, space.operands):
+        own = &plan.input[operand - 1]
+        own.is_alongside = lies_alongside(space, sizes, operand)
+        if not own.is_alongside:
+            continue
+        own.distance = space.data[operand] - space.data[0]
+        staged[0] = space[0]
+        space = staged
+        staged.data[operand] = NULL
+        for k in range(space.rank):
+            staged.axis[k].stride[operand] = 0
+    return space
 
 
 cdef bint plan_tiles(
@@ -197,21 +243,27 @@ cdef bint plan_tiles(
     cdef int operand
     if space.rank == 0 or space.axis[0].stride[0] != sizes[0]:
         return False
-    box.space = space
+    cdef Space staged
+    box.space = space = leave_alongside(plan, &staged, space, sizes)
     box.sizes = sizes
+    tiling.word_elements = word_elements
     order_axes(box)
     if not choose_tiling(&tiling, device):
         return False
     if not write_grid(&plan.walk, box, has_short_reads(&tiling)):
         return False
     plan.walk.split_count = tiling.splits
-    write_output(&plan.walk, &tiling.rows[0], box, word_elements)
+    cdef int staged_bytes = tiling.buffer[space.operands]
+    cdef int64_t roomy = choice(
+        "tiles.roomy_bytes" if space.operands == 2 else "tiles.roomy_map", MAX_STAGED_BYTES
+    )
+    launch.threads = choice("tiles.threads", MOST_TILE_THREADS // (1 + (staged_bytes <= roomy)))
+    write_output(&plan.walk, &tiling, launch.threads)
     for operand in range(1, space.operands):
         plan.input[operand - 1].buffer = tiling.buffer[operand]
-        write_input(plan, tiling.rows, box, operand, word_elements)
+        write_input(plan, &tiling, operand, launch.threads)
 
-    cdef int staged_bytes = tiling.buffer[space.operands]
-    cdef int turns = choice("tiles.turns", tiles_per_block(plan.walk.tile_count, device, space))
+    cdef int turns = choice("tiles.turns", tiles_per_block(plan, device, space))
     launch.blocks = ceil_div(plan.walk.tile_count, turns)
     launch.shared_bytes = place_tables(plan, space.operands - 1, staged_bytes, word_elements, turns)
     return True

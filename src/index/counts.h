@@ -39,5 +39,4 @@ struct Repeat {
   Divisor row_words;
   int32_t word_bytes;
   int32_t piece_words;
-  int32_t prefetches;  // whether rows are so short, and so many are used, that all are wanted
 };

@@ -2,7 +2,6 @@
 // from, and then copies the piece with all its threads side by side.
 
 #include "common/offsets.cuh"
-#include "common/prefetch.cuh"
 #include "index/counts.cuh"
 
 constexpr int LONG_RUN = 16;  // the whole warp notes down a longer one
@@ -145,8 +144,6 @@ GT_KERNEL(repeat, Repeat, COUNT_THREADS, 6) {
   if (sound) {
     piece = own_piece(p);
     if (piece.words == 0) return;
-    int64_t row = piece.tile * counts.tile_length + threadIdx.x * COUNTS_PER_THREAD;
-    if (p.prefetches && row < counts.length) prefetch_to_l1(p.source + row * p.row_stride);
     sound = counts.dtype == DT_BOOL ? note_flagged(counts, piece, sources)
                                     : note_counted(counts, piece, sources);
   }

@@ -86,16 +86,16 @@ GT_DEVICE void walk(const MapParams<GT_INPUTS + 1, Capacity>& p) {
 }
 
 template <int Width>
-GT_DEVICE void write_from_tile(const MapCall& call, char* target,
+GT_DEVICE void write_from_tile(const MapCall& call,
                                const TileCursor<GT_INPUTS, VECTOR_WIDTH>& cursor) {
   Raw<Width> item[GT_INPUTS];
   GT_UNROLL
   for (int k = 0; k < GT_INPUTS; ++k) {
     const MapOperand& operand = call.operand[k + 1];
-    item[k] = operand.data ? cursor.in(k).read<WIDEST_OPERAND, Width>(operand.itemsize)
+    item[k] = operand.data ? cursor.read<WIDEST_OPERAND, Width>(k, operand.itemsize)
                            : constant_item<Width>(operand);
   }
-  evaluate<Width>(call, target, item);
+  evaluate<Width>(call, cursor.target, item);
 }
 
 using CompactParams = MapParams<GT_INPUTS + 1, COMPACT_RANK>;
@@ -105,9 +105,9 @@ using FullParams = MapParams<GT_INPUTS + 1, FULL_RANK>;
 GT_KERNEL(map_vectors, FullParams, MAP_THREADS, 4) { walk<VECTOR_WIDTH, MAP_ITEMS_PER_THREAD>(p); }
 
 // The output has a contiguous axis, and the inputs have any order and alignment.
-GT_KERNEL(map_tiles, MapTileParams<GT_INPUTS>, TILE_THREADS) {
-  walk_tiles<VECTOR_WIDTH>(p.tiles, [&](auto width, char* target, const auto& cursor) {
-    write_from_tile<decltype(width)::SIZE>(p.call, target, cursor);
+GT_KERNEL(map_tiles, MapTileParams<GT_INPUTS>, MOST_TILE_THREADS) {
+  walk_tiles<VECTOR_WIDTH>(p.tiles, [&](auto width, const auto& cursor) {
+    write_from_tile<decltype(width)::SIZE>(p.call, cursor);
   });
 }
 

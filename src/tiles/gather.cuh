@@ -20,7 +20,7 @@ struct ColumnTable {
   static GT_DEVICE void fill(const TileInput& input, uint32_t period) {
     uint32_t columns = period + Count - 1;
     GT_NO_UNROLL
-    for (uint32_t column = threadIdx.x; column < columns; column += TILE_THREADS) {
+    for (uint32_t column = threadIdx.x; column < columns; column += blockDim.x) {
       uint16_t place = input.column_origin + offsets_at(input.output_columns, column).of[0];
       GT_UNROLL
       for (uint32_t i = 0; i < PLACES; ++i) {
@@ -33,6 +33,7 @@ struct ColumnTable {
 // Bytes that lie side by side in shared memory, from any place.
 template <int Bytes>
 GT_DEVICE Lanes<Bytes> load_unaligned(uint32_t place) {
+  if (place % Bytes == 0) return load_lanes<Bytes>(dynamic_shared() + place);
   const uint32_t* aligned = shared_table<uint32_t>(place & ~3u);
   Lanes<Bytes> lanes;
   GT_UNROLL

@@ -7,18 +7,19 @@
 //
 // An input's strides in shared memory equal its global ones modulo 16. So words are copied whole
 // however the rows are aligned, and an element's place is still linear in its indices.
+//
+// A sector that two blocks each write part of is slow. So where output rows are not aligned, a tile
+// reaches a little into the next one, and the seam between them moves on to a sector's edge.
 #pragma once
 
 #include "common/axes.h"
 
 constexpr int TILE_INPUTS = 3;
-constexpr int TILE_THREADS = 256;
+constexpr int MOST_TILE_THREADS = 512;
+constexpr int SECTOR_BYTES = 32;  // the least that moves between the caches and memory
 
 // A tile has at most 2^ROW_RANK rows in each operand.
 constexpr int ROW_RANK = 10;
-
-// Every axis of an output row but the slowest goes into a table, with at most this many entries.
-constexpr int MAX_PERIOD = 256;
 
 // Axes that a tile holds only part of. The last tile along each may be short.
 constexpr int MAX_SPLITS = 1 + TILE_INPUTS;
@@ -46,6 +47,8 @@ struct alignas(16) TileCorner {
   uint16_t limit;  // the last row's position, with the spare bits set
   uint16_t begin;  // the bytes of each row that exist
   uint32_t end;
+  uint16_t begin_seam;  // the bits to clear by moving that end of an output row on
+  uint16_t end_seam;
 };
 
 // What a short tile takes from each field of its corner.
@@ -83,6 +86,11 @@ struct TileSide {
 
 struct TileInput {
   TileSide side;
+
+  // One of several inputs that is laid out as the output is needs no staging.
+  uint32_t is_alongside;
+  int64_t distance;  // from the output
+
   uint32_t buffer;  // where in shared memory
   uint32_t column_table;
 
@@ -106,6 +114,8 @@ struct TileWalk {
   uint32_t corner_table;
   uint32_t split_count;
   TileSplit split[MAX_SPLITS];
+  int32_t seam_split;      // along which tiles overlap, or -1
+  uint32_t overlap_bytes;  // of an output row
   Axes<1 + TILE_INPUTS, GRID_RANK> grid;
 
   TileSide output;

@@ -47,12 +47,16 @@ template <int Inputs>
 GT_DEVICE void find_corners(const TilePlan<Inputs>& plan, uint32_t turn, uint32_t tile) {
   const TileWalk& walk = plan.walk;
   uint32_t short_splits = 0;
+  uint32_t begin_seam = 0, end_seam = 0;
   GT_NO_UNROLL
   for (uint32_t s = 0; s < walk.split_count; ++s) {
     const TileSplit& split = walk.split[s];
-    uint32_t steps = quotient(tile, split.step) + 1;
-    bool is_last = steps == quotient(steps, split.count) * uint32_t(split.count.extent);
+    uint32_t steps = quotient(tile, split.step);
+    uint32_t index = steps - quotient(steps, split.count) * uint32_t(split.count.extent);
+    bool is_last = index + 1 == uint32_t(split.count.extent);
     short_splits |= is_last << s;
+    if (int32_t(s) == walk.seam_split && index) begin_seam = SECTOR_BYTES - 1;
+    if (int32_t(s) == walk.seam_split && !is_last) end_seam = SECTOR_BYTES - 1;
   }
   auto offsets = offsets_at(walk.grid, tile);
   GT_UNROLL
@@ -70,13 +74,15 @@ GT_DEVICE void find_corners(const TilePlan<Inputs>& plan, uint32_t turn, uint32_
     corner.offset = offsets.of[operand];
     corner.limit = kept.limit;
     corner.begin = kept.begin;
-    corner.end = kept.end;
+    corner.end = kept.end - (operand == 0 && end_seam ? walk.overlap_bytes : 0);
+    corner.begin_seam = begin_seam;
+    corner.end_seam = end_seam;
   }
 }
 
 GT_DEVICE void list_rows(const TileSide& side) {
   GT_NO_UNROLL
-  for (uint32_t r = threadIdx.x; r < side.row_count; r += TILE_THREADS) {
+  for (uint32_t r = threadIdx.x; r < side.row_count; r += blockDim.x) {
     auto row = offsets_at(side.rows, r);
     shared_table<TileRow>(side.row_table)[r] = {
         row.of[0], uint16_t(row.of[1]), {uint16_t(row.of[2])}};
