@@ -114,7 +114,7 @@ CASES = [
     Scaled(
         "trace",
         1 << 26,
-        lambda n: (_random(16, n >> 14, 16, 64),),
+        lambda n: (_random(4, n >> 10, 4, 64),),
         lambda a: gt.trace(a, 0, 0, 2),
     ),
     Scaled("gather, rows", 1 << 26, lambda n: _rows_and_indices(n, 64), lambda a, i: a[i]),

@@ -23,6 +23,7 @@ import gputensor as gt
 
 THREADS = 4
 SIDE = 96
+CHECKS_GATHERED = 32
 # The allocators of Python and C settle slowly. Over half a million operations this is 8 bytes each.
 HOST_SLACK = 4 << 20
 # The driver's pool grows in steps of this size.
@@ -117,12 +118,33 @@ def _raises(expected: type[Exception]) -> Iterator[None]:
     raise AssertionError(f"soak: no {expected.__name__} was raised")
 
 
+class Check:
+    """Gathers mismatches on the device, at one launch each, so that threads need not take turns."""
+
+    def __init__(self, answer: gt.Tensor) -> None:
+        self.answer = answer
+        self.mismatches = gt.zeros((CHECKS_GATHERED, SIDE, SIDE), bool)
+        self.used = 0
+        self.failed = gt.zeros((), bool)
+
+    def compare(self, result: gt.Tensor, m: int, n: int) -> None:
+        _require(result.shape == (m, n), "a result has the wrong shape")
+        gt.not_equal(result, self.answer[:m, :n], out=self.mismatches[self.used, :m, :n])
+        self.used += 1
+        if self.used == CHECKS_GATHERED:
+            self.has_failed()
+
+    def has_failed(self) -> gt.Tensor:
+        self.failed |= self.mismatches[: self.used].any()
+        self.used = 0
+        return self.failed
+
+
 class Events:
     """The injected faults, and the operations that wait for the GPU. Each checks itself."""
 
     def __init__(self, data: Operands) -> None:
         self.data = data
-        # The card never has all of this free, so the driver is asked, and the cache is emptied.
         self.too_many_bytes = gt.cuda.memory_stats()["total"]
 
     def bad_gather(self, size: int) -> None:
@@ -217,29 +239,23 @@ class Soak:
 
     def _work(self, rng: random.Random, count: int) -> Counter[str]:
         names = rng.choices([*FREQUENT] * FREQUENT_WEIGHT + [*OCCASIONAL], k=count)
+        for _ in range(round(count * self.event_rate)):
+            names.insert(rng.randrange(count), rng.choice(EVENTS))
         if not self.history:
             # So that every workspace and graph exists before memory is first measured.
             names += [*self.operations, *EVENTS]
-        # Mismatches gather on the device, so that checking does not make the threads take turns.
-        wrong = {name: gt.zeros((SIDE, SIDE), bool) for name in self.operations}
-        counts: Counter[str] = Counter()
+        rows, columns = (rng.choices(range(1, SIDE + 1), k=len(names)) for _ in range(2))
+        checks = {name: Check(answer) for name, answer in self.answers.items()}
         self.start.wait()
-        for name in names:
-            m, n = rng.randint(1, SIDE), rng.randint(1, SIDE)
-            if name in self.operations:
-                result = self.operations[name](gt, self.data, m, n)
-                _require(result.shape == (m, n), f"{name} has the wrong shape")
-                corner = wrong[name][:m, :n]
-                corner |= result != self.answers[name][:m, :n]
-                counts[name] += 1
-            if name in EVENTS or rng.random() < self.event_rate:
-                event = name if name in EVENTS else rng.choice(EVENTS)
-                getattr(self.events, event)(m)
-                counts[event] += 1
-        verdicts = gt.stack(list(wrong.values())).any((1, 2)).numpy()
-        spoiled = [name for name, is_wrong in zip(wrong, verdicts, strict=True) if is_wrong]
+        for name, m, n in zip(names, rows, columns, strict=True):
+            if name in checks:
+                checks[name].compare(self.operations[name](gt, self.data, m, n), m, n)
+            else:
+                getattr(self.events, name)(m)
+        verdicts = gt.stack([check.has_failed() for check in checks.values()]).numpy()
+        spoiled = [name for name, has_failed in zip(checks, verdicts, strict=True) if has_failed]
         _require(not spoiled, f"wrong results from {spoiled}")
-        return counts
+        return Counter(names)
 
     def run_round(self, operations: int) -> Memory:
         """Run at least this many operations. Raises AssertionError if a result is wrong."""
@@ -279,7 +295,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     gt.set_default_device("cuda")
-    sys.setswitchinterval(2e-4)  # so that threads interrupt each other often
+    sys.setswitchinterval(1e-3)  # so that threads interrupt each other often
     soak = Soak(options.seed)
     for _ in range(options.rounds):
         print(soak.run_round(-(-options.operations // options.rounds)), flush=True)

@@ -8,9 +8,7 @@ from benches import scaling, soak
 
 @pytest.fixture
 def small_soak(gpu):
-    run = soak.Soak(event_rate=0.02)
-    # Asking a real driver for the whole card would starve tests in other processes.
-    run.events.too_many_bytes += 1
+    run = soak.Soak(event_rate=0.1)
     yield run
     run.threads.shutdown()
 
