@@ -9,6 +9,7 @@ import numpy as np
 from gputensor._core.layout import normalize_axis
 from gputensor._ops.copies import write_out
 from gputensor._ops.elementwise import operation
+from gputensor._ops.regions import is_writable
 from gputensor._ops.tape import recording
 from gputensor._ops.transfer import operand, operands
 from gputensor._tensor import Tensor
@@ -204,7 +205,8 @@ def nan_to_num(
         for infinity, number in (np.inf, posinf), (-np.inf, neginf):
             if number is not None:
                 result = where(x == infinity, float(number), result)
-    return write_out("nan_to_num", result, None if copy or not x.ndim else x)
+    is_scalar = x.ndim == 0 and not is_writable(x)
+    return write_out("nan_to_num", result, None if copy or is_scalar else x)
 
 
 def diff(

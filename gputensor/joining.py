@@ -208,6 +208,9 @@ def pad(
         return _pad_constant(a, widths, constant_values)
     if mode not in ("edge", "wrap", "reflect", "symmetric"):
         raise ValueError(f"pad: mode {mode!r} is not constant, edge, wrap, reflect or symmetric")
+    # Axis by axis, a result that cannot fit would use up all the memory before it failed.
+    shape = [sum(pair) + extent for pair, extent in zip(widths, a.shape, strict=True)]
+    new_tensor("pad", shape, a.dtype, "C", a.device)
     result = a
     for k, ((low, high), extent) in enumerate(zip(widths, a.shape, strict=True)):
         if low or high:

@@ -110,3 +110,17 @@ def test_load_refuses_what_is_not_a_file():
 
 def test_indexing_at_high_ranks(device):
     assert gt.ones((1,) * 40).index_put_((), 1, accumulate=True).item() == 2
+    row = gt.asarray([2j, 1j]).reshape((1,) * 63 + (2,))
+    assert gt.sort(row).reshape(-1).tolist() == [1j, 2j]
+
+
+def test_padding_that_cannot_fit_fails_at_once(device):
+    with pytest.raises(MemoryError, match="pad: no room"):
+        gt.pad(gt.ones((1,) * 55), (0, 1), "edge")
+
+
+def test_nan_to_num_writes_to_a_0d_tensor_but_not_to_a_scalar(device):
+    t = gt.asarray(np.nan)
+    assert gt.nan_to_num(t.sum(), copy=False, nan=2) == 2
+    assert gt.nan_to_num(t, copy=False, nan=3) is t
+    assert t == 3

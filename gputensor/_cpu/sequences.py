@@ -58,7 +58,8 @@ def _has_negative_zero(array: Array) -> bool:
 
 def sort(values: Array | None, order: Array | None, source: Array) -> None:
     if order is not None:
-        order[...] = np.argsort(source, stable=True)
+        rows = source.reshape(-1, source.shape[-1])  # NumPy's argsort takes only 32 axes
+        order[...] = np.argsort(rows, stable=True).reshape(order.shape)
     if values is not None:
         values[...] = source
         # The unstable sort is far faster, and only zeros of both signs would show it.

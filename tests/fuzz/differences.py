@@ -34,7 +34,7 @@ DOCUMENTED = [
     ("normal", "refuses .*negative or NaN"),
     (
         "full|full_like|__setitem__|put_along_axis|copyto|pad",
-        "refuses .*(OverflowError|NaN to int)",
+        "refuses .*(OverflowError|NaN to int|not .complex)",
     ),
     ("__(eq|ne|lt|le|gt|ge)__", "gives shape \\(\\)"),
 ]
@@ -84,9 +84,10 @@ QUIRKS = [
     ("random|standard_normal", "gives dtype float32, not float64"),  # of one number
 ]
 SKIPPED_CHECKS = [
+    ("repeat.*", "refuses .*is negative"),
     ("__[gs]etitem__|index_put_|take.*|put_along_axis", "accepts .*out of bounds"),
-    (".*", "refuses .*(is read-only|cannot be broadcast to the target|where must be bool)"),
-    ("matmul", "refuses .*has extent 0, but axis"),
+    (".*", "refuses .*(is read-only|cannot be broadcast to the target)"),
+    (".*", "refuses .*(where must be bool|where: shapes)"),
 ]
 
 
@@ -126,6 +127,8 @@ def _numpy_is_wrong(case):
     if case.name.startswith("concat") and case.kwargs.get("axis", 0) is None:
         # It takes Python numbers for weak here, and wraps those that are too large.
         return case.spoiled or not _all_arrays(case.args[0])
+    if case.name == "matmul" and getattr(case.kwargs.get("out"), "shape", None) == ():
+        return True  # it then takes both operands for vectors
     if "initial" in case.kwargs and "out" in case.kwargs:  # which it casts to the dtype of out
         return True
     # It ignores the dtype of a result that can be a view.
@@ -160,16 +163,21 @@ def _may_cast_out_of_range(case):
     return bool(floats and casts)
 
 
+def _all_finite(case):
+    numbers = [part for part in case.parts if isinstance(part, float)]
+    return all(np.isfinite(each).all() for each in [*numbers, *(a.stored for a in case.arrays)])
+
+
 def compared_kinds(case):
     """NumPy's letters for the kinds of result whose values are defined."""
     if case.name.startswith("empty") or (case.spoiled and case.target.name.startswith("linalg.")):
         return ""
-    if case.name in ("einsum", "ncon") and not all(
-        np.isfinite(a.stored).all() for a in case.arrays
-    ):
+    if case.name in ("einsum", "ncon") and not _all_finite(case):
         return "biu"  # infinity times a sum is not always the sum of the products
     if case.name == "reciprocal":  # of the integer 0
-        return "fcV"
+        return "" if "out" in case.kwargs else "fcV"
+    if case.name in ("round", "around") and not case.tame:  # which is exact for large integers
+        return "bfcV"
     if "prod" in case.name and any(
         array.stored.size > array.stored.itemsize * 7 for array in case.arrays
     ):

@@ -138,10 +138,17 @@ def set_item(draw):
     return [target, key, draw.operand()], {}
 
 
+def _in_c_order(value):
+    """NumPy writes in the order of memory, which decides the last write to an element."""
+    return value.copy() if isinstance(value, np.ndarray) else value
+
+
 def set_item_in_numpy(a, key, values):
-    """With indices in C order, since NumPy writes in the order of their memory."""
-    items = key if isinstance(key, tuple) else (key,)
-    a[tuple(item.copy() if isinstance(item, np.ndarray) else item for item in items)] = values
+    a[tuple(map(_in_c_order, key if isinstance(key, tuple) else (key,)))] = _in_c_order(values)
+
+
+def put_along_axis_in_numpy(arr, indices, values, axis):
+    np.put_along_axis(arr, _in_c_order(indices), _in_c_order(values), axis)
 
 
 def index_put(draw):

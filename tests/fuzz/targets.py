@@ -48,6 +48,7 @@ IN_NUMPY = {
     "einsum": _overriding(np.einsum, optimize=False),
     "isin": _overriding(np.isin, assume_unique=False),
     "__setitem__": notations.set_item_in_numpy,
+    "put_along_axis": notations.put_along_axis_in_numpy,
     "permute": np.ndarray.transpose,
     "contiguous": lambda a: np.asarray(a, order="C"),
     "numpy": np.array,
