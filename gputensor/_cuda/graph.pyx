@@ -12,7 +12,7 @@ from gputensor._cuda.recording cimport Recording, start_recording, stop_recordin
 import threading
 import time
 
-from gputensor._cuda.device import is_waiting_for_all_streams
+from gputensor._cuda.context import is_waiting_for_all_streams
 
 cdef object _one_at_a_time = threading.Lock()
 

@@ -1,0 +1,9 @@
+from typing_extensions import disjoint_base
+
+from gputensor._cuda.context import Context
+
+@disjoint_base
+class Allocator(Context):
+    def empty_cache(self) -> None: ...
+    def memory_stats(self) -> dict[str, int]: ...
+    def map_host_memory(self, nbytes: int) -> int: ...
