@@ -6,6 +6,7 @@ extensions = ["sphinx.ext.autodoc", "sphinx.ext.doctest", "sphinx.ext.napoleon"]
 
 html_theme = "furo"
 html_title = project
+html_show_copyright = False
 
 # Docstrings put code in single backticks, as NumPy's do.
 default_role = "code"

@@ -127,7 +127,7 @@ cdef class Tensor:
 
     @property
     def mapper(self):
-        """The position in storage of each logical axis: the inverse of `invmapper`."""
+        """The position in storage of each logical axis, which is the inverse of `invmapper`."""
         invmapper = self.invmapper
         return tuple([invmapper.index(axis) for axis in range(self._view.ndim)])
 
@@ -163,7 +163,7 @@ cdef class Tensor:
 
     @property
     def device(self):
-        """Where the elements are: ``"cpu"`` or ``"cuda:N"``."""
+        """The name of the device, ``"cpu"`` or ``"cuda:N"``."""
         return backend_of(self).name
 
     @property
@@ -178,7 +178,7 @@ cdef class Tensor:
 
     @property
     def H(self):
-        """The adjoint of a matrix or a stack of them: a view if real, a copy if complex."""
+        """The adjoint of a matrix or a stack of them. It is a view if real, else a copy."""
         return self.mT.conj()
 
     @property
