@@ -314,3 +314,7 @@ def test_dtype_reaches_loops_that_the_operands_lack(device):
     flags = gt.asarray([False, True])
     assert_same(gt.subtract(flags, True, dtype="int8"), np.array([-1, 0], "int8"))
     assert_same(gt.abs(gt.asarray([3 + 4j], "complex64"), dtype=float), [5.0])
+
+
+def test_a_range_is_an_operand(device):
+    assert (gt.arange(3) + range(3) == range(0, 6, 2)).tolist() == [True] * 3

@@ -121,6 +121,28 @@ def test_small_downloads_at_any_alignment(gpu, nbytes, mapped):
         assert_same(gt.asarray(array)[:-3], array[:-3])
 
 
+def test_a_block_is_at_most_3_percent_larger_than_its_tensor(gpu):
+    edges = [
+        (size << octave) + more for size in (512, 528) for octave in range(14) for more in (0, 1)
+    ]
+    with forced({"memory.checked": False}):
+        for nbytes in edges * 2:
+            before = gt.cuda.memory_stats()["in_use"]
+            tensor = gt.empty(nbytes, "uint8")
+            assert nbytes <= gt.cuda.memory_stats()["in_use"] - before <= nbytes * 33 / 32
+            del tensor
+
+
+@pytest.mark.emulator
+def test_outgrown_sizes_make_way_for_new_ones(gpu):
+    with forced({"memory.checked": False}):
+        [gt.empty(4 << 20, "uint8") for _ in range(65)]
+        gt.empty(3001, "uint8")
+        before = emulator.calls()
+        gt.empty(3001, "uint8")
+    assert not emulator.calls() - before
+
+
 def test_offsets_beyond_32_bits(gpu):
     step = 2**30 + 7
     with forced({"memory.checked": False}):

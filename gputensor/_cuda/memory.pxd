@@ -5,7 +5,7 @@ from gputensor._core.backend cimport Storage
 from gputensor._cuda.context cimport Context
 
 cdef enum:
-    SIZE_CLASSES = 64
+    SIZE_CLASSES = 13 * 32 + 1  # from 512 bytes to 4 MiB
 
 
 cdef class Allocator(Context):

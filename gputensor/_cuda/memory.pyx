@@ -14,8 +14,10 @@ cdef enum:
     # Kernels may read the whole of an aligned vector that holds one valid byte.
     BLOCK_GRANULE = 16
 
-    # Blocks up to 4 MiB are recycled here, which saves the pool's 0.9 us. There are four sizes
-    # to an octave, so at most a fifth of a block is waste.
+    # Blocks up to 4 MiB are recycled here, which saves the pool's 0.9 us. There are 32 sizes to
+    # an octave, so at most 3% of a block is waste.
+    STEP_BITS = 5
+    STEPS = 1 << STEP_BITS
     SMALLEST_CLASS_BYTES = 512
     LARGEST_CLASS_BYTES = 4 << 20
     FREE_LIST_BUDGET = 256 << 20
@@ -26,16 +28,27 @@ cdef extern from *:
 
 
 cdef inline size_t _class_bytes(int size_class) noexcept:
-    return <size_t>(SMALLEST_CLASS_BYTES // 4) * (4 + size_class % 4) << (size_class // 4)
+    cdef size_t steps = STEPS + size_class % STEPS
+    return steps * (SMALLEST_CLASS_BYTES // STEPS) << (size_class // STEPS)
 
 
 cdef inline int _size_class(size_t nbytes) noexcept:
     """The smallest class that holds `nbytes`."""
     if nbytes <= SMALLEST_CLASS_BYTES:
         return 0
-    cdef uint64_t quarters = (nbytes - 1) // (SMALLEST_CLASS_BYTES // 4)
-    cdef int octave = 61 - leading_zeros(quarters)
-    return 4 * octave + (quarters >> octave) - 3
+    cdef uint64_t steps = (nbytes - 1) // (SMALLEST_CLASS_BYTES // STEPS)
+    cdef int octave = 63 - STEP_BITS - leading_zeros(steps)
+    return STEPS * (octave - 1) + (steps >> octave) + 1
+
+
+cdef int _drain_free_lists(Allocator device) except -1:
+    cdef int size_class
+    for size_class in range(SIZE_CLASSES):
+        while not device.free_lists[size_class].empty():
+            device.return_to_pool(device.free_lists[size_class].back())
+            device.free_lists[size_class].pop_back()
+    device.bytes_in_free_lists = 0
+    return 0
 
 
 cdef class Allocator(Context):
@@ -146,7 +159,10 @@ cdef class Allocator(Context):
                 return 0
             self.wait_for_all_streams()
         self.bytes_in_use -= nbytes
-        if nbytes <= LARGEST_CLASS_BYTES and self.bytes_in_free_lists < FREE_LIST_BUDGET:
+        if nbytes <= LARGEST_CLASS_BYTES:
+            if self.bytes_in_free_lists > FREE_LIST_BUDGET:
+                # The lists may be full of sizes that the program has outgrown.
+                _drain_free_lists(self)
             size_class = _size_class(nbytes)
             if _class_bytes(size_class) == nbytes:
                 self.free_lists[size_class].push_back(data)
@@ -156,14 +172,9 @@ cdef class Allocator(Context):
 
     def empty_cache(self):
         """Give the driver back all the memory that no tensor holds."""
-        cdef int size_class
         cdef int entered = self.enter()
         try:
-            for size_class in range(SIZE_CLASSES):
-                while not self.free_lists[size_class].empty():
-                    self.return_to_pool(self.free_lists[size_class].back())
-                    self.free_lists[size_class].pop_back()
-            self.bytes_in_free_lists = 0
+            _drain_free_lists(self)
             self.peak_bytes = self.bytes_in_use
             self.wait_for_stream()
             check(

@@ -49,7 +49,7 @@ import numpy as np
 from gputensor._core.dtypes import can_cast
 
 cdef type _NumpyScalar = np.generic
-cdef tuple _OPERAND_TYPES = (float, int, complex, np.generic, np.ndarray, list, tuple)
+cdef tuple _OPERAND_TYPES = (float, int, complex, np.generic, np.ndarray, list, tuple, range)
 cdef frozenset _COMPARISONS = frozenset(
     ["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"]
 )
