@@ -83,6 +83,14 @@ def test_our_polar_svd_takes_any_rank(library, monkeypatch, dtype):
     assert set(tried) == {factor.DIRECT_DRIVER}
 
 
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+def test_pinv_of_low_rank_in_single_precision(library, dtype):
+    a = np.arange(36, dtype=dtype).reshape(6, 6)
+    found = linalg.pinv(gt.asarray(a, device=library))
+    assert found.dtype == dtype
+    assert_close(found, np.linalg.pinv(a), 1e-6)
+
+
 def test_a_bad_eigh_is_retried_as_an_svd(library, monkeypatch):
     spoil(monkeypatch, "eigh", [factor.FAST_DRIVER], lambda pair: (pair[0] + 1e-10, pair[1]))
     assert_eigh(linalg.eigh(gt.asarray(HERMITIAN, device=library)), HERMITIAN)

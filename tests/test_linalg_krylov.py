@@ -118,6 +118,32 @@ def test_breakdown_gives_the_exact_answer(device, solver, diagonal, v0, expected
     assert np.linalg.matrix_rank(assert_eigenpairs(found, matrix, expected)) == len(expected)
 
 
+@pytest.mark.parametrize(("solver", "which"), [(eigsh, "SA"), (eigs, "SR")])
+def test_a_start_near_an_excited_state(device, solver, which):
+    energies = gt.asarray(np.r_[-1.2, np.linspace(-1, 1, 199)], device=device)
+    v0 = gt.eye(200, device=device)[1] + 1e-10 * start(200, device)
+    values, _ = solver(lambda v: energies * v, v0, 1, which, tol=1e-6)
+    assert_close(values, [-1.2], 1e-6)
+
+
+@pytest.mark.parametrize(("given", "made"), [("float32", "float64"), ("float64", "complex64")])
+def test_an_operator_in_another_precision(device, given, made):
+    matrix, v = hermitian_with(SPECTRUM, made), start(27, device, given)
+    op, limit = Counted(matrix, device), 1000 * np.finfo(made).eps
+    assert_eigenpairs(eigsh(lambda x: op(x).astype(made), v), matrix, [-9], limit)
+    expected = scipy.linalg.expm(-1j * widened(matrix)) @ widened(v)
+    assert_close(expm_multiply(lambda x: op(x).astype(made), v, -1j), expected, limit)
+
+
+def test_arnoldi_beyond_the_rank(device):
+    a = gaussian((24, 24), "complex128", seed=99)
+    matrix, v0 = a[:, :3] @ a[:3], gaussian(24, "complex128", seed=100)
+    found = eigs(Counted(matrix, device), gt.asarray(v0, device=device), 4)
+    assert_eigenpairs(
+        found, matrix, [*sorted(np.linalg.eigvals(a[:3] @ a[:, :3]), key=abs)[::-1], 0]
+    )
+
+
 def test_fixed_steps(device):
     matrix = hermitian_with(SPECTRUM)
     op, v0 = Counted(matrix, device), start(27, device)
@@ -135,10 +161,10 @@ def test_fixed_steps_from_an_eigenvector(device):
 
 
 def test_tolerance_saves_steps_and_holds(device):
-    matrix = hermitian_with(SPECTRUM)
+    matrix = hermitian_with(np.linspace(-9, 9, 40))
     loose, tight = Counted(matrix, device), Counted(matrix, device)
-    assert_eigenpairs(eigsh(loose, start(27, device), tol=1e-3), matrix, [-9], 9e-3)
-    eigsh(tight, start(27, device))
+    assert_eigenpairs(eigsh(loose, start(40, device), tol=1e-3), matrix, [-9], 9e-3)
+    eigsh(tight, start(40, device))
     assert len(loose.dtypes) < len(tight.dtypes)
 
 
@@ -184,6 +210,14 @@ def test_exponential_with_a_large_energy_offset(device, t):
     weights, v = gt.asarray(energies, device=device), start(40, device)
     found = expm_multiply(lambda x: weights * x, v, t, tol=1e-10)
     assert_close(found, np.exp(t * energies) * v.numpy(), 1e-10)
+
+
+@pytest.mark.parametrize("tol", [1e-3, 1e-6, 0])
+def test_exponential_of_two_distant_bands(device, tol):
+    energies = np.r_[np.linspace(-1e5, -1e5 + 3, 30), np.linspace(1e5, 1e5 + 3, 30)]
+    weights, v = gt.asarray(energies, device=device), start(60, device)
+    found = expm_multiply(lambda x: weights * x, v, -3j, tol=tol)
+    assert_close(found, np.exp(-3j * energies) * v.numpy(), tol or 1e-9)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,9 @@ from typing import TypeAlias
 import numpy as np
 
 from gputensor._ops import factor
+from gputensor._ops.transfer import operands
 from gputensor._tensor import Tensor
+from gputensor._typing import TensorLike
 from gputensor.conversion import asarray
 from gputensor.creation import empty, zeros
 from gputensor.linalg._matrices import epsilon
@@ -43,6 +45,8 @@ class KrylovSpace:
 
     Attributes
     ----------
+    epsilon
+        The rounding error of the vectors, or of the operator's results if that is larger.
     invariant
         Whether the operator maps the first `length` vectors into their own span.
     scale
@@ -59,8 +63,13 @@ class KrylovSpace:
         self.shape = start.shape
         self.size = start.size
         self.device = start.device
-        self.dtype = start.dtype
         self.capacity = min(capacity, self.size)
+        self._begin(start)
+
+    def _begin(self, start: Tensor) -> None:
+        self._start = start
+        self.dtype = start.dtype
+        self.epsilon = epsilon(start)
         self.length = 0
         self.invariant = False
         self.scale = 0.0
@@ -70,10 +79,6 @@ class KrylovSpace:
         self._coefficients = zeros((rows, rows), dtype=self.dtype, device=self.device)
         self._projection = np.zeros((rows, self.capacity), np.promote_types(self.dtype, float))
         factor.extend_basis(self._vectors, self._coefficients, 0, start)
-
-    @property
-    def epsilon(self) -> float:
-        return epsilon(self._vectors)
 
     @property
     def projection(self) -> np.ndarray:
@@ -97,26 +102,36 @@ class KrylovSpace:
                 and image.shape == self.shape
                 and image.device == self.device
             ):
-                image = self._accept(image, row + 1)
+                image = self._checked(image)
+                wider = np.promote_types(self.dtype, image.dtype)
+                if np.finfo(wider).bits > np.finfo(self.dtype).bits:
+                    # The vectors so far are not orthonormal in the operator's precision.
+                    self._begin(self._start.astype(wider))
+                    return self.grow(steps)
+                self.epsilon = max(self.epsilon, epsilon(image))
+                if wider != self.dtype:
+                    self._make_complex(wider, row + 1)
             factor.extend_basis(self._vectors, self._coefficients, row + 1, image)
-        self._read_columns(first)
+        return self._read_columns(first)
 
-    def _accept(self, image: object, rows_in_use: int) -> Tensor:
-        """Check the operator's result, and widen the basis if its dtype calls for that."""
+    def _checked(self, image: TensorLike | None) -> Tensor:
+        """The operator's result as a tensor on our device, in its own precision."""
         if image is None:
             raise TypeError(f"{self.operation}: op returned None")
-        used, tensor = factor.as_operands(self.operation, self._vectors[:rows_in_use], image)
+        _, tensor = operands(self.operation, (self._start, image))
         if tensor.shape != self.shape:
             raise ValueError(
                 f"{self.operation}: op turned shape {self.shape} into shape {tensor.shape}"
             )
-        if used.dtype != self.dtype:
-            self.dtype = used.dtype
-            self._vectors = empty(self._vectors.shape, dtype=self.dtype, device=self.device)
-            self._coefficients = self._coefficients.astype(self.dtype)
-            self._projection = self._projection.astype(np.promote_types(self.dtype, float))
-            self._vectors[:rows_in_use] = used
-        return tensor
+        return factor.as_operand(self.operation, tensor)
+
+    def _make_complex(self, dtype: np.dtype, rows_in_use: int) -> None:
+        used = self._vectors[:rows_in_use]
+        self.dtype = dtype
+        self._vectors = empty(self._vectors.shape, dtype=dtype, device=self.device)
+        self._vectors[:rows_in_use] = used
+        self._coefficients = self._coefficients.astype(dtype)
+        self._projection = self._projection.astype(complex)
 
     def _read_columns(self, first: int) -> None:
         coefficients = self._coefficients.numpy()

@@ -22,6 +22,9 @@ from gputensor.linalg._arnoldi import (
 
 DEFAULT_RESTARTS = 1000
 
+# A start vector near an unwanted eigenvector converges at once. Better ones need steps to show.
+FIRST_STEPS = 20
+
 # Beside the wanted vectors, a restart needs room for a guard, a conjugate partner and new ones.
 SPARE_VECTORS = 4
 
@@ -70,9 +73,15 @@ class GeneralRitz:
     keys = GENERAL_KEYS
 
     def __init__(self, space: KrylovSpace, which: str) -> None:
+        import scipy.linalg  # Slow to import, and seldom needed.
+
         self._projection = space.projection
         self._which = which
-        values, vectors = np.linalg.eig(self._projection)
+        # The standard driver balances the matrix, which spoils the vectors if some rows are tiny.
+        values, vectors = scipy.linalg.eig(self._projection, np.eye(space.length))
+        if self._projection.dtype.kind != "c":
+            firsts = np.flatnonzero(values.imag > 0)
+            values[firsts + 1] = values[firsts].conj()
         order = self._ranking(values)
         self.values, self.vectors = values[order].astype(complex), vectors[:, order].astype(complex)
 
@@ -84,7 +93,7 @@ class GeneralRitz:
 
     def subspace(self, count: int) -> np.ndarray:
         """Schur vectors for the first `count` values, and for one more if that completes a pair."""
-        import scipy.linalg  # Slow to import, and seldom needed.
+        import scipy.linalg
 
         gees, trsen = scipy.linalg.get_lapack_funcs(("gees", "trsen"), (self._projection,))
         form, _, *parts, vectors, _, failed = gees(lambda *_: False, self._projection)
@@ -138,10 +147,10 @@ def _solve(
     space = KrylovSpace(operation, op, start, capacity)
     fills = escapes = 0
     watched = k
+    space.grow(steps or FIRST_STEPS)
+    if space.start_norm == 0:
+        raise ValueError(f"{operation}: v0 is zero")
     while True:
-        space.grow(steps or STEPS_PER_CHECK)
-        if space.start_norm == 0:
-            raise ValueError(f"{operation}: v0 is zero")
         ritz = analyse(space, which)
         if steps and space.length >= k:
             break
@@ -165,6 +174,7 @@ def _solve(
                     f"vectors; the residual is {residual:.1e}. Raise maxiter, ncv or tol."
                 )
             space.shrink(ritz.subspace(min((watched + space.capacity) // 2, space.capacity - 2)))
+        space.grow(steps or STEPS_PER_CHECK)
     return space, ritz.values[:k], ritz.vectors[:, :k]
 
 
@@ -190,8 +200,9 @@ def eigsh(
 ) -> tuple[Tensor, list[Tensor]]:
     """A few eigenpairs of a Hermitian operator, by restarted Lanczos iteration.
 
-    Synchronises after every fifth application of `op`, or only once if `steps` is given. Like any
-    method that starts from one vector, it can miss copies of a repeated eigenvalue.
+    Synchronises after 20 applications of `op` and then after every fifth, or only once if `steps`
+    is given. Like any method that starts from one vector, it can miss copies of a repeated
+    eigenvalue.
 
     Parameters
     ----------

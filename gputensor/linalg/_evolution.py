@@ -19,12 +19,16 @@ from gputensor.linalg._arnoldi import (
 # A substep that is too long shrinks by this factor, and the next one tries growing by it.
 SHORTENING = 0.75
 
+# The leak into the next vector is measured at this many moments of a substep.
+MOMENTS = 8
+
 
 def _evolve(space: KrylovSpace, t: complex) -> tuple[np.ndarray, float]:
     """The weights of exp(t * op) @ start within the space, and their relative error.
 
-    The error is the amplitude that leaks into the next vector (Saad, 1992). Taking out the fastest
-    growth and the mean phase keeps that estimate relative to the result, and in range.
+    The error is the amplitude that leaks into the next vector (Saad, 1992). That integral cancels
+    if the leak oscillates, though the error need not, so the leak's mean magnitude counts too.
+    Taking out the fastest growth and the mean phase keeps both relative to the result and in range.
     """
     import scipy.linalg  # Slow to import, and seldom needed.
 
@@ -38,11 +42,17 @@ def _evolve(space: KrylovSpace, t: complex) -> tuple[np.ndarray, float]:
     augmented[:length, :length] = generator - shift * np.eye(length)
     augmented[length, :length] = t * space.leakage
     with np.errstate(all="ignore"):
-        first_column = scipy.linalg.expm(augmented)[:, 0]
-        error = abs(first_column[length]) / np.linalg.norm(first_column[:length])
+        propagator = scipy.linalg.expm(augmented / MOMENTS)
+        history = [propagator[:, 0]]
+        while len(history) < MOMENTS:
+            history.append(propagator @ history[-1])
+        weights, leaked = history[-1][:length], abs(history[-1][length])
+        mean_leak = np.abs(np.array(history)[:, :length] @ space.leakage).mean()
+        uncancelled = abs(t) * (mean_leak - space.epsilon * space.scale)
+        error = np.maximum(leaked, uncancelled) / np.linalg.norm(weights)
         # The growth alone can be out of range where the result is not.
         root = np.exp(shift / 2)
-        return first_column[:length] * (root * space.start_norm * root), float(error)
+        return weights * (root * space.start_norm * root), float(error)
 
 
 def _substep(space: KrylovSpace, t: complex, share: float, tol: float) -> tuple[np.ndarray, float]:
@@ -112,6 +122,8 @@ def expm_multiply(
     if steps is not None:
         check_count(operation, "steps", steps, 1)
     check_tolerance(operation, tol)
+    if not isinstance(t, int | float | complex):
+        raise TypeError(f"{operation}: t must be a number, got {t!r}")
     if not cmath.isfinite(t):
         raise ValueError(f"{operation}: t must be finite, got {t}")
     if state.size == 0:

@@ -99,9 +99,11 @@ def pinv(
         if rcond is not None:
             raise ValueError(f"pinv: give rcond or rtol, not both, got {rcond} and {rtol}")
         rcond = _rounding_level(matrices) if rtol is None else rtol
-    u, s, vh = _drivers.svd("pinv", matrices)
+    # As in NumPy. In single precision, rounding would lift a zero above the default cutoff.
+    double = matrices.astype(np.promote_types(matrices.dtype, np.float64), copy=False)
+    u, s, vh = _drivers.svd("pinv", double)
     inverses = _inverted(s, _significant(s, 1e-15 if rcond is None else rcond))
-    return vh.H @ (inverses[..., None] * u.H)
+    return (vh.H @ (inverses[..., None] * u.H)).astype(matrices.dtype, copy=False)
 
 
 def lstsq(
