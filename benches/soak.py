@@ -5,6 +5,7 @@
 
 import argparse
 import contextlib
+import ctypes
 import gc
 import mmap
 import random
@@ -14,6 +15,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -263,6 +265,7 @@ class Soak:
         for counts in list(self.threads.map(self._work, self.generators, shares)):
             self.counts += counts
         gc.collect()
+        ctypes.CDLL(None).malloc_trim(0)  # or memory that is free would count
         resident_pages = int(Path("/proc/self/statm").read_text().split()[1])
         device = gt.cuda.memory_stats()
         self.history.append(
@@ -276,10 +279,11 @@ class Soak:
         return self.history[-1]
 
     def growth(self) -> dict[str, int]:
-        """How far each kind of memory ends above its highest value in the first half of the run."""
-        early = self.history[: (len(self.history) + 1) // 2]
+        """How much higher each kind of memory gets in the second half than in the first."""
+        middle = (len(self.history) + 1) // 2
+        early, late = self.history[:middle], self.history[middle:] or self.history
         return {
-            kind: getattr(self.history[-1], kind) - max(getattr(then, kind) for then in early)
+            kind: max(map(attrgetter(kind), late)) - max(map(attrgetter(kind), early))
             for kind in ("host", "in_use", "reserved")
         }
 
