@@ -112,6 +112,7 @@ def test_indexing_at_high_ranks(device):
     assert gt.ones((1,) * 40).index_put_((), 1, accumulate=True).item() == 2
     row = gt.asarray([2j, 1j]).reshape((1,) * 63 + (2,))
     assert gt.sort(row).reshape(-1).tolist() == [1j, 2j]
+    assert gt.sort(row.imag).reshape(-1).tolist() == [1, 2]
 
 
 def test_padding_that_cannot_fit_fails_at_once(device):

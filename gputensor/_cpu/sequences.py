@@ -57,13 +57,13 @@ def _has_negative_zero(array: Array) -> bool:
 
 
 def sort(values: Array | None, order: Array | None, source: Array) -> None:
+    rows = -1, source.shape[-1]  # NumPy's sorts take only 32 axes
     if order is not None:
-        rows = source.reshape(-1, source.shape[-1])  # NumPy's argsort takes only 32 axes
-        order[...] = np.argsort(rows, stable=True).reshape(order.shape)
+        order.reshape(rows)[...] = np.argsort(source.reshape(rows), stable=True)
     if values is not None:
         values[...] = source
         # The unstable sort is far faster, and only zeros of both signs would show it.
-        values.sort(stable=_has_negative_zero(values))
+        values.reshape(rows).sort(stable=_has_negative_zero(values))
 
 
 def search(out: Array, haystack: Array, needles: Array, right: bool) -> None:

@@ -123,12 +123,17 @@ def _numpy_is_wrong(case):
     if case.name in ("var", "std"):
         return _numpy_spread_is_wrong(case)
     if case.name in ("dot", "vdot", "inner"):  # where an empty list takes the other's dtype
-        return case.spoiled or any(a.form == "list" and 0 in a.shape for a in case.arrays)
+        empty_list = any(a.form == "list" and 0 in a.shape for a in case.arrays)
+        # Its BLAS also makes 0 of NaN times the number 0.
+        by_number = not all(isinstance(each, Array) and each.shape for each in case.args)
+        return case.spoiled or empty_list or (by_number and not _all_finite(case))
     if case.name.startswith("concat") and case.kwargs.get("axis", 0) is None:
         # It takes Python numbers for weak here, and wraps those that are too large.
         return case.spoiled or not _all_arrays(case.args[0])
     if case.name == "matmul" and getattr(case.kwargs.get("out"), "shape", None) == ():
         return True  # it then takes both operands for vectors
+    if case.name == "linspace" and {"retstep", "num"} <= set(case.kwargs):
+        return case.spoiled or case.kwargs["num"] < 2  # its step is then a Python float
     if "initial" in case.kwargs and "out" in case.kwargs:  # which it casts to the dtype of out
         return True
     # It ignores the dtype of a result that can be a view.
@@ -174,6 +179,8 @@ def compared_kinds(case):
         return ""
     if case.name in ("einsum", "ncon") and not _all_finite(case):
         return "biu"  # infinity times a sum is not always the sum of the products
+    if "pow__" in case.name and not _all_finite(case):  # NumPy's z ** -1 is not its power(z, -1)
+        return "biufV"
     if case.name == "reciprocal":  # of the integer 0
         return "" if "out" in case.kwargs else "fcV"
     if case.name in ("round", "around") and not case.tame:  # which is exact for large integers
