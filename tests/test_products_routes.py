@@ -265,8 +265,8 @@ def test_each_step_of_a_small_dmrg_matvec_is_one_launch(gpu, dtypes):
 
 def planned(call):
     """The route and copies of a contraction that is too large to run on the emulator."""
+    emulator.fail_next("cuLaunchKernelEx", 1)
     with pytest.raises(RuntimeError, match="launching"), emulator.capacity(16 << 30):
-        emulator.fail_next("cuLaunchKernelEx", 1)
         call()
     return latest_plan()[::2]
 
@@ -281,6 +281,19 @@ def test_a_thin_product_reads_its_large_operand_in_place(gpu):
 def test_a_scattered_operand_is_copied_before_it_scatters_a_larger_result(gpu):
     large = gt.empty((2, 11, 3, 3, 4, 3, 18, 204)).permute((7, 6, 0, 5, 4, 3, 1, 2))
     assert planned(lambda: gt.tensordot(gt.empty((3, 15)), large, (0, 7)))[1] == 1
+
+
+@pytest.mark.emulator
+def test_a_tensor_that_fills_most_of_the_card_is_not_copied(gpu):
+    def copies(length):
+        large, small = gt.empty((2, 11, 3, 3, 4, 3, 18, length)), gt.empty((3, 15))
+        large = large.permute((7, 6, 0, 5, 4, 3, 1, 2))
+        return planned(lambda: gt.tensordot(small, large, (0, 7)))[1]
+
+    # The operand and the result take 48% of the card, and then 90%. Poison would touch it all.
+    with forced({"memory.checked": False}):
+        assert copies(4000) == 1
+        assert copies(7500) == 0
 
 
 @pytest.mark.emulator

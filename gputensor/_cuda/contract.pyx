@@ -171,6 +171,8 @@ cdef Plan make_plan(Device device, const View* out, const View* a, const View* b
             continue
         if GEMM_PREFERENCE * copies_cost(&problem, copied) + least >= best.cost:
             continue
+        if copied and not copies_fit(&problem, copied, device.total_bytes):
+            continue
         trial.copies.copied = copied
         if copied:
             apply_copies(&trial.problem, &trial.copies, &problem)

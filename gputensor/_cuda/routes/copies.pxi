@@ -1,5 +1,9 @@
 # Any route can work on permuted copies of the operands, or write a copy of the result.
 
+# Of a card's memory. The driver and the libraries take some.
+cdef double USABLE_SHARE = 0.95
+
+
 cdef struct Copies:
     int copied  # a bit for each operand
     View sources[3]  # the axes of each copied operand, in the order of its copy
@@ -103,6 +107,18 @@ cdef double copies_cost(const Problem* p, int copied) noexcept:
         if copied >> operand & 1:
             cost += 2.4 + 1.2 * transfer_time(2 * operand_bytes(p, operand))
     return cost
+
+
+cdef bint copies_fit(const Problem* p, int copied, size_t total_bytes) noexcept:
+    """Whether a card could hold the copies. Its free memory must not decide the result's bits."""
+    cdef double needed = 0
+    cdef int64_t span
+    cdef int operand
+    for operand in range(3):
+        span = reach(&p.rows, operand) + reach(&p.columns, operand)
+        span += reach(&p.terms, operand) + reach(&p.batch, operand)
+        needed += span + (copied >> operand & 1) * operand_bytes(p, operand)
+    return needed <= USABLE_SHARE * total_bytes
 
 
 cdef Plan plan_copies(const Copies* copies, const Problem* given, Plan inner):
