@@ -35,8 +35,12 @@ modules = Extension(
     language="c++",
     include_dirs=["src", numpy.get_include(), str(toolkit_root() / "include")],
     depends=[str(header) for header in Path("src").rglob("*.h")],
-    define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
-    extra_compile_args=["-std=c++17", "-O2", "-g0", "-DNPY_TARGET_VERSION=NPY_2_0_API_VERSION"],
+    define_macros=[
+        ("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"),
+        ("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION"),
+    ],
+    # Without fused multiply-adds, random draws have the same bits on every processor.
+    extra_compile_args=["-std=c++17", "-O2", "-g0", "-ffp-contract=off"],
     extra_link_args=["-s"],
 )
 
