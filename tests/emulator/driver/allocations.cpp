@@ -31,7 +31,6 @@ struct Allocation {
 
 auto& allocations = immortal<std::map<const char*, std::shared_ptr<Allocation>>>();
 size_t live_bytes[DEVICE_COUNT];
-CUmemPoolHandle_st default_pools[DEVICE_COUNT] = {{0}, {1}};
 
 Allocation* at_or_below(const void* address) {
   auto above = allocations.upper_bound(static_cast<const char*>(address));
@@ -157,11 +156,6 @@ DRIVER_CALL(cuMemAllocFromPoolAsync, CUdeviceptr* address, size_t size, CUmemory
   *address = CUdeviceptr(allocation.buffer.data());
 }
 
-DRIVER_CALL(cuMemAllocAsync, CUdeviceptr* address, size_t size, CUstream stream) {
-  CUmemoryPool pool = &default_pools[resolve(stream).context->device];
-  cuMemAllocFromPoolAsync_body(address, size, pool, stream);
-}
-
 DRIVER_CALL(cuMemFreeAsync, CUdeviceptr address, CUstream stream) {
   auto& capture = resolve(stream).capture;
   if (!address) return;
@@ -184,26 +178,6 @@ DRIVER_CALL(cuMemFreeAsync, CUdeviceptr address, CUstream stream) {
 DRIVER_CALL(cuMemHostAlloc, void** address, size_t size, unsigned) {
   forbid_strict_capture();
   *address = add_allocation(size, current_context(), true, nullptr).buffer.data();
-}
-
-DRIVER_CALL(cuMemAllocHost, void** address, size_t size) { cuMemHostAlloc_body(address, size, 0); }
-
-DRIVER_CALL(cuMemFreeHost, void* address) {
-  forbid_strict_capture();
-  if (address) release(starting_at(address, true));
-}
-
-DRIVER_CALL(cuMemHostGetDevicePointer, CUdeviceptr* mapped, void* address, unsigned) {
-  current_context();
-  REQUIRE(is_allocated(address) && !is_device_memory(address), CUDA_ERROR_INVALID_VALUE);
-  *mapped = CUdeviceptr(address);
-}
-
-DRIVER_CALL(cuMemGetAddressRange, CUdeviceptr* base, size_t* size, CUdeviceptr address) {
-  Allocation* allocation = containing(reinterpret_cast<void*>(address));
-  REQUIRE(allocation, CUDA_ERROR_NOT_FOUND);
-  if (base) *base = CUdeviceptr(allocation->buffer.data());
-  if (size) *size = allocation->buffer.size();
 }
 
 DRIVER_CALL(cuPointerGetAttribute, void* value, CUpointer_attribute attribute,
@@ -235,13 +209,6 @@ DRIVER_CALL(cuMemPoolCreate, CUmemoryPool* pool, const CUmemPoolProps* propertie
   REQUIRE(properties->allocType == CU_MEM_ALLOCATION_TYPE_PINNED, CUDA_ERROR_INVALID_VALUE);
   REQUIRE(properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE, CUDA_ERROR_INVALID_VALUE);
   *pool = new CUmemPoolHandle_st{primary_context(properties->location.id)->device};
-}
-
-// The handle is kept, since allocations may outlive their pool.
-DRIVER_CALL(cuMemPoolDestroy, CUmemoryPool pool) { REQUIRE(pool, CUDA_ERROR_INVALID_VALUE); }
-
-DRIVER_CALL(cuDeviceGetDefaultMemPool, CUmemoryPool* pool, CUdevice device) {
-  *pool = &default_pools[primary_context(device)->device];
 }
 
 DRIVER_CALL(cuMemPoolTrimTo, CUmemoryPool pool, size_t) { REQUIRE(pool, CUDA_ERROR_INVALID_VALUE); }

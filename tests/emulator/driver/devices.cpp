@@ -76,10 +76,6 @@ DRIVER_CALL(cuDeviceGetCount, int* count) {
   *count = DEVICE_COUNT;
 }
 
-DRIVER_CALL(cuDeviceGet, CUdevice* device, int ordinal) {
-  *device = primary_context(ordinal)->device;
-}
-
 DRIVER_CALL(cuDeviceGetName, char* name, int length, CUdevice device) {
   snprintf(name, length, "Emulated GPU %d", primary_context(device)->device);
 }
@@ -94,22 +90,8 @@ DRIVER_CALL(cuDeviceGetAttribute, int* value, CUdevice_attribute attribute, CUde
   *value = device_attribute(attribute);
 }
 
-DRIVER_CALL(cuDeviceCanAccessPeer, int* can_access, CUdevice, CUdevice) { *can_access = 0; }
-
 DRIVER_CALL(cuDevicePrimaryCtxRetain, CUcontext* context, CUdevice device) {
   *context = primary_context(device);
-  ++(*context)->references;
-}
-
-DRIVER_CALL(cuDevicePrimaryCtxRelease, CUdevice device) {
-  CUcontext context = primary_context(device);
-  REQUIRE(context->references > 0, CUDA_ERROR_INVALID_CONTEXT);
-  --context->references;
-}
-
-DRIVER_CALL(cuDevicePrimaryCtxGetState, CUdevice device, unsigned* flags, int* active) {
-  *flags = 0;
-  *active = primary_context(device)->references > 0;
 }
 
 DRIVER_CALL(cuCtxGetCurrent, CUcontext* context) {
@@ -131,12 +113,6 @@ DRIVER_CALL(cuCtxPopCurrent, CUcontext* context) {
   CUcontext popped = current_context();
   context_stack.pop_back();
   if (context) *context = popped;
-}
-
-DRIVER_CALL(cuCtxGetDevice, CUdevice* device) { *device = current_context()->device; }
-
-DRIVER_CALL(cuCtxGetDevice_v2, CUdevice* device, CUcontext context) {
-  *device = (context ? context : current_context())->device;
 }
 
 }  // namespace emulator

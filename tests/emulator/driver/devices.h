@@ -5,7 +5,6 @@
 
 struct CUctx_st {
   CUdevice device;
-  int references = 0;
 };
 
 namespace emulator {

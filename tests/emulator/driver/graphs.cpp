@@ -14,15 +14,11 @@ struct CUgraphExec_st {
 namespace emulator {
 namespace {
 
-thread_local CUstreamCaptureMode thread_capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
-
 bool restricts_this_thread(const Capture& capture) {
-  if (thread_capture_mode == CU_STREAM_CAPTURE_MODE_RELAXED) return false;
   if (capture.thread == std::this_thread::get_id()) {
     return capture.mode != CU_STREAM_CAPTURE_MODE_RELAXED;
   }
-  return capture.mode == CU_STREAM_CAPTURE_MODE_GLOBAL &&
-         thread_capture_mode == CU_STREAM_CAPTURE_MODE_GLOBAL;
+  return capture.mode == CU_STREAM_CAPTURE_MODE_GLOBAL;
 }
 
 }  // namespace
@@ -33,10 +29,6 @@ void forbid_strict_capture() {
       forbid_capture(stream, "outside relaxed mode, this call");
     }
   }
-}
-
-DRIVER_CALL(cuThreadExchangeStreamCaptureMode, CUstreamCaptureMode* mode) {
-  std::swap(*mode, thread_capture_mode);
 }
 
 DRIVER_CALL(cuStreamBeginCapture, CUstream stream, CUstreamCaptureMode mode) {
@@ -61,30 +53,12 @@ DRIVER_CALL(cuStreamEndCapture, CUstream stream, CUgraph* graph) {
   *graph = new CUgraph_st{std::move(capture->work)};
 }
 
-DRIVER_CALL(cuStreamIsCapturing, CUstream stream, CUstreamCaptureStatus* status) {
-  auto& capture = resolve(stream).capture;
-  *status = !capture               ? CU_STREAM_CAPTURE_STATUS_NONE
-            : capture->invalidated ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
-                                   : CU_STREAM_CAPTURE_STATUS_ACTIVE;
-}
-
 // cuda.h maps cuGraphInstantiate to this.
 DRIVER_CALL(cuGraphInstantiateWithFlags, CUgraphExec* executable, CUgraph graph,
             unsigned long long) {
   current_context();
   REQUIRE(graph, CUDA_ERROR_INVALID_VALUE);
   *executable = new CUgraphExec_st{graph->work};
-}
-
-DRIVER_CALL(cuGraphGetNodes, CUgraph graph, CUgraphNode* nodes, size_t* count) {
-  REQUIRE(graph, CUDA_ERROR_INVALID_VALUE);
-  REQUIRE(!nodes, CUDA_ERROR_NOT_SUPPORTED);
-  *count = graph->work.size();
-}
-
-DRIVER_CALL(cuGraphUpload, CUgraphExec executable, CUstream stream) {
-  REQUIRE(executable, CUDA_ERROR_INVALID_VALUE);
-  resolve(stream);
 }
 
 DRIVER_CALL(cuGraphLaunch, CUgraphExec executable, CUstream stream) {

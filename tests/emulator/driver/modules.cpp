@@ -66,14 +66,6 @@ DRIVER_CALL(cuModuleLoadData, CUmodule* module, const void* image) {
   *module = new CUmod_st{name, ptx, context, library};
 }
 
-DRIVER_CALL(cuModuleLoadDataEx, CUmodule* module, const void* image, unsigned, CUjit_option*,
-            void**) {
-  cuModuleLoadData_body(module, image);
-}
-
-// Modules stay in memory, since graphs may refer to their functions.
-DRIVER_CALL(cuModuleUnload, CUmodule module) { REQUIRE(module, CUDA_ERROR_INVALID_HANDLE); }
-
 DRIVER_CALL(cuModuleGetFunction, CUfunction* function, CUmodule module, const char* entry) {
   REQUIRE(module, CUDA_ERROR_INVALID_HANDLE);
   std::string name = entry;
@@ -92,8 +84,6 @@ DRIVER_CALL(cuModuleGetFunction, CUfunction* function, CUmodule module, const ch
                      SHARED_BY_DEFAULT - static_shared};
   *function = &module->functions.emplace(name, found).first->second;
 }
-
-DRIVER_CALL(cuFuncLoad, CUfunction function) { REQUIRE(function, CUDA_ERROR_INVALID_HANDLE); }
 
 DRIVER_CALL(cuFuncSetAttribute, CUfunction function, CUfunction_attribute attribute, int value) {
   REQUIRE(function, CUDA_ERROR_INVALID_HANDLE);

@@ -1,11 +1,9 @@
 #include "driver/streams.h"
 
 #include <algorithm>
-#include <chrono>
 
 struct CUevent_st {
   CUcontext context;
-  std::chrono::steady_clock::time_point time;
   std::weak_ptr<emulator::Capture> capture;
 };
 
@@ -26,13 +24,6 @@ bool is_default(CUstream stream) {
 void synchronize_context(CUcontext context) {
   for (CUstream stream : streams) {
     if (stream->context == context) forbid_capture(stream, "synchronising the context");
-  }
-}
-
-void wait_on_host(CUevent event) {
-  REQUIRE(event, CUDA_ERROR_INVALID_HANDLE);
-  if (auto capture = event->capture.lock()) {
-    invalidate(*capture, CUDA_ERROR_CAPTURED_EVENT, "waiting for a captured event");
   }
 }
 
@@ -73,10 +64,6 @@ DRIVER_CALL(cuStreamCreate, CUstream* stream, unsigned flags) {
   *stream = streams.emplace_back(new CUstream_st{current_context(), flags});
 }
 
-DRIVER_CALL(cuStreamCreateWithPriority, CUstream* stream, unsigned flags, int) {
-  cuStreamCreate_body(stream, flags);
-}
-
 DRIVER_CALL(cuStreamDestroy, CUstream stream) {
   auto found = std::find(streams.begin(), streams.end(), stream);
   REQUIRE(found != streams.end(), CUDA_ERROR_INVALID_HANDLE);
@@ -85,8 +72,6 @@ DRIVER_CALL(cuStreamDestroy, CUstream stream) {
 }
 
 DRIVER_CALL(cuStreamSynchronize, CUstream stream) { forbid_capture(stream, "synchronising"); }
-
-DRIVER_CALL(cuStreamQuery, CUstream stream) { forbid_capture(stream, "querying"); }
 
 DRIVER_CALL(cuCtxSynchronize) { synchronize_context(current_context()); }
 
@@ -104,18 +89,7 @@ DRIVER_CALL(cuEventDestroy, CUevent event) {
 DRIVER_CALL(cuEventRecord, CUevent event, CUstream handle) {
   CUstream_st& stream = resolve(handle);
   REQUIRE(event && event->context == stream.context, CUDA_ERROR_INVALID_HANDLE);
-  event->time = std::chrono::steady_clock::now();
   event->capture = stream.capture;
-}
-
-DRIVER_CALL(cuEventSynchronize, CUevent event) { wait_on_host(event); }
-
-DRIVER_CALL(cuEventQuery, CUevent event) { wait_on_host(event); }
-
-DRIVER_CALL(cuEventElapsedTime, float* milliseconds, CUevent start, CUevent end) {
-  wait_on_host(start);
-  wait_on_host(end);
-  *milliseconds = std::chrono::duration<float, std::milli>(end->time - start->time).count();
 }
 
 // Waiting for a captured event draws the stream into that capture.

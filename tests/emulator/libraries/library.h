@@ -24,10 +24,6 @@ template <class T>
 constexpr cudaDataType type_code = is_complex<T> ? (sizeof(T) == 8 ? CUDA_C_32F : CUDA_C_64F)
                                                  : (sizeof(T) == 4 ? CUDA_R_32F : CUDA_R_64F);
 
-// Expands `DEFINE(letter, type)` for the four types that BLAS has.
-#define FOR_EACH_BLAS_TYPE(DEFINE) \
-  DEFINE(S, float) DEFINE(D, double) DEFINE(C, Complex64) DEFINE(Z, Complex128)
-
 // The two libraries number their statuses differently.
 struct Statuses {
   int not_initialized, invalid_value, execution_failed, not_supported;
@@ -62,7 +58,6 @@ inline int library_call(std::string name, const std::function<void()>& body) {
 struct Handle {
   CUcontext context = current_context();
   CUstream stream = nullptr;
-  bool scalars_on_device = false;
 };
 
 inline Handle& use(Handle* handle) {
@@ -149,44 +144,6 @@ void fortran(const char* name, Arguments... arguments) {
   std::string prefix = is_complex<T> ? (sizeof(T) == 8 ? "c" : "z") : (sizeof(T) == 4 ? "s" : "d");
   using Routine = void (*)(decltype(by_reference(arguments))...);
   reinterpret_cast<Routine>(routines.at(prefix + name))(by_reference(narrowed(arguments))...);
-}
-
-// Solves with the factors from getrf. Without pivots, no rows were exchanged.
-template <class T, class Pivot>
-void solve_from_lu(char operation, Matrix<T> lu, const Pivot* pivots, Matrix<T> b) {
-  std::vector<int> rows(lu.rows);
-  for (int i = 0; i < lu.rows; ++i) rows[i] = pivots ? pivots[i] : i + 1;
-  if (std::any_of(rows.begin(), rows.end(), [&](int row) { return row < 1 || row > lu.rows; })) {
-    fail(CUDA_ERROR_ILLEGAL_ADDRESS, "a pivot is out of range");
-  }
-  int info;
-  fortran<T>("getrs", operation, lu.rows, b.columns, lu.data, lu.ld, rows.data(), b.data, b.ld,
-             &info);
-}
-
-template <class T>
-int factor_lu_without_pivoting(Matrix<T> a) {
-  for (int64_t k = 0; k < std::min(a.rows, a.columns); ++k) {
-    if (a(k, k) == T(0)) return k + 1;
-    for (int64_t row = k + 1; row < a.rows; ++row) {
-      a(row, k) /= a(k, k);
-      for (int64_t column = k + 1; column < a.columns; ++column) {
-        a(row, column) -= a(row, k) * a(k, column);
-      }
-    }
-  }
-  return 0;
-}
-
-// Returns LAPACK's `info`.
-template <class T, class Pivot>
-int factor_lu(Matrix<T> a, Pivot* pivots) {
-  if (!pivots) return factor_lu_without_pivoting(a);
-  std::vector<int> rows(std::min(a.rows, a.columns));
-  int info;
-  fortran<T>("getrf", a.rows, a.columns, a.data, a.ld, rows.data(), &info);
-  std::copy(rows.begin(), rows.end(), pivots);
-  return info;
 }
 
 }  // namespace emulator

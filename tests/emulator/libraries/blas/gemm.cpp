@@ -1,7 +1,7 @@
-// Matrix products. Every form is a case of GemmStridedBatchedEx_64.
+// Matrix products.
 #include <climits>
 
-#include "libraries/blas/blas.h"
+#include "libraries/library.h"
 
 namespace emulator {
 namespace {
@@ -66,6 +66,12 @@ Matrix<T> first_matrix(Operand operand, char operation, int64_t rows, int64_t co
 }
 
 template <class T>
+T host_scalar(const void* address) {
+  VALID(address && !is_device_memory(address));
+  return *static_cast<const T*>(address);
+}
+
+template <class T>
 Matrix<T> moved(Matrix<T> matrix, int64_t elements) {
   matrix.data += elements;
   return matrix;
@@ -79,13 +85,13 @@ void multiply(const Handle& handle, const Product& p) {
   auto a = first_matrix<Input>(p.a, operation_a, p.m, p.k, p.batch);
   auto b = first_matrix<Input>(p.b, operation_b, p.k, p.n, p.batch);
   auto c = first_matrix<Output>(p.c, 'N', p.m, p.n, p.batch);
-  Scalar<T> alpha(handle, p.alpha), beta(handle, p.beta);
+  T alpha = host_scalar<T>(p.alpha), beta = host_scalar<T>(p.beta);
   enqueue(handle.stream, [=] {
     for (int64_t i = 0; i < p.batch; ++i) {
       Matrix<Output> target = moved(c, i * p.c.stride);
       Staged<T> left(moved(a, i * p.a.stride)), right(moved(b, i * p.b.stride)), result(target);
-      fortran<T>("gemm", operation_a, operation_b, p.m, p.n, p.k, alpha.get(), left.data, left.ld,
-                 right.data, right.ld, beta.get(), result.data, result.ld);
+      fortran<T>("gemm", operation_a, operation_b, p.m, p.n, p.k, alpha, left.data, left.ld,
+                 right.data, right.ld, beta, result.data, result.ld);
       if (result.copy.empty()) continue;
       const T* next = result.data;
       target.for_each([&](int64_t, int64_t, Output& value) { value = Output(*next++); });
@@ -118,86 +124,27 @@ int gemm(const char* name, Handle* handle, const Product& p) {
 
 }  // namespace
 
-#define TYPED_GEMM(letter, T, Int, suffix)                                                       \
-  EXPORTED int cublas##letter##gemm_v2##suffix(                                                  \
-      Handle* handle, int op_a, int op_b, Int m, Int n, Int k, const T* alpha, const T* a,       \
-      Int lda, const T* b, Int ldb, const T* beta, T* c, Int ldc) {                              \
-    constexpr cudaDataType type = type_code<T>;                                                  \
-    return gemm(__func__, handle,                                                                \
-                {op_a,                                                                           \
-                 op_b,                                                                           \
-                 m,                                                                              \
-                 n,                                                                              \
-                 k,                                                                              \
-                 alpha,                                                                          \
-                 {a, type, lda},                                                                 \
-                 {b, type, ldb},                                                                 \
-                 beta,                                                                           \
-                 {c, type, ldc},                                                                 \
-                 1,                                                                              \
-                 compute_code<T>});                                                              \
-  }                                                                                              \
-  EXPORTED int cublas##letter##gemmStridedBatched##suffix(                                       \
-      Handle* handle, int op_a, int op_b, Int m, Int n, Int k, const T* alpha, const T* a,       \
-      Int lda, long long stride_a, const T* b, Int ldb, long long stride_b, const T* beta, T* c, \
-      Int ldc, long long stride_c, Int batch) {                                                  \
-    constexpr cudaDataType type = type_code<T>;                                                  \
-    return gemm(__func__, handle,                                                                \
-                {op_a,                                                                           \
-                 op_b,                                                                           \
-                 m,                                                                              \
-                 n,                                                                              \
-                 k,                                                                              \
-                 alpha,                                                                          \
-                 {a, type, lda, stride_a},                                                       \
-                 {b, type, ldb, stride_b},                                                       \
-                 beta,                                                                           \
-                 {c, type, ldc, stride_c},                                                       \
-                 batch,                                                                          \
-                 compute_code<T>});                                                              \
-  }
-#define TYPED_GEMMS(letter, T) TYPED_GEMM(letter, T, int, ) TYPED_GEMM(letter, T, int64_t, _64)
-FOR_EACH_BLAS_TYPE(TYPED_GEMMS)
+EXPORTED int cublasGemmEx_64(Handle* handle, int op_a, int op_b, int64_t m, int64_t n, int64_t k,
+                             const void* alpha, const void* a, cudaDataType type_a, int64_t lda,
+                             const void* b, cudaDataType type_b, int64_t ldb, const void* beta,
+                             void* c, cudaDataType type_c, int64_t ldc, int compute_type,
+                             int /*algorithm*/) {
+  Operand left = {a, type_a, lda}, right = {b, type_b, ldb}, out = {c, type_c, ldc};
+  return gemm(__func__, handle,
+              {op_a, op_b, m, n, k, alpha, left, right, beta, out, 1, compute_type});
+}
 
-#define GEMM_EX(Int, suffix)                                                                       \
-  EXPORTED int cublasGemmEx##suffix(                                                               \
-      Handle* handle, int op_a, int op_b, Int m, Int n, Int k, const void* alpha, const void* a,   \
-      cudaDataType type_a, Int lda, const void* b, cudaDataType type_b, Int ldb, const void* beta, \
-      void* c, cudaDataType type_c, Int ldc, int compute_type, int /*algorithm*/) {                \
-    return gemm(__func__, handle,                                                                  \
-                {op_a,                                                                             \
-                 op_b,                                                                             \
-                 m,                                                                                \
-                 n,                                                                                \
-                 k,                                                                                \
-                 alpha,                                                                            \
-                 {a, type_a, lda},                                                                 \
-                 {b, type_b, ldb},                                                                 \
-                 beta,                                                                             \
-                 {c, type_c, ldc},                                                                 \
-                 1,                                                                                \
-                 compute_type});                                                                   \
-  }                                                                                                \
-  EXPORTED int cublasGemmStridedBatchedEx##suffix(                                                 \
-      Handle* handle, int op_a, int op_b, Int m, Int n, Int k, const void* alpha, const void* a,   \
-      cudaDataType type_a, Int lda, long long stride_a, const void* b, cudaDataType type_b,        \
-      Int ldb, long long stride_b, const void* beta, void* c, cudaDataType type_c, Int ldc,        \
-      long long stride_c, Int batch, int compute_type, int /*algorithm*/) {                        \
-    return gemm(__func__, handle,                                                                  \
-                {op_a,                                                                             \
-                 op_b,                                                                             \
-                 m,                                                                                \
-                 n,                                                                                \
-                 k,                                                                                \
-                 alpha,                                                                            \
-                 {a, type_a, lda, stride_a},                                                       \
-                 {b, type_b, ldb, stride_b},                                                       \
-                 beta,                                                                             \
-                 {c, type_c, ldc, stride_c},                                                       \
-                 batch,                                                                            \
-                 compute_type});                                                                   \
-  }
-GEMM_EX(int, )
-GEMM_EX(int64_t, _64)
+EXPORTED int cublasGemmStridedBatchedEx_64(Handle* handle, int op_a, int op_b, int64_t m, int64_t n,
+                                           int64_t k, const void* alpha, const void* a,
+                                           cudaDataType type_a, int64_t lda, long long stride_a,
+                                           const void* b, cudaDataType type_b, int64_t ldb,
+                                           long long stride_b, const void* beta, void* c,
+                                           cudaDataType type_c, int64_t ldc, long long stride_c,
+                                           int64_t batch, int compute_type, int /*algorithm*/) {
+  Operand left = {a, type_a, lda, stride_a}, right = {b, type_b, ldb, stride_b};
+  Operand out = {c, type_c, ldc, stride_c};
+  return gemm(__func__, handle,
+              {op_a, op_b, m, n, k, alpha, left, right, beta, out, batch, compute_type});
+}
 
 }  // namespace emulator

@@ -1,5 +1,5 @@
 // cuBLAS handles and their settings.
-#include "libraries/blas/blas.h"
+#include "libraries/library.h"
 
 namespace emulator {
 
@@ -12,10 +12,6 @@ EXPORTED int cublasCreate_v2(Handle** handle) {
 
 EXPORTED int cublasDestroy_v2(Handle* handle) {
   return library_call(__func__, [&] { delete handle; });
-}
-
-EXPORTED int cublasGetVersion_v2(Handle*, int* version) {
-  return library_call(__func__, [&] { *version = 130100; });
 }
 
 EXPORTED int cublasSetStream_v2(Handle* handle, CUstream stream) {
@@ -31,14 +27,6 @@ EXPORTED int cublasSetWorkspace_v2(Handle* handle, void* workspace, size_t size)
 
 EXPORTED int cublasSetMathMode(Handle* handle, int) {
   return library_call(__func__, [&] { use(handle); });
-}
-
-EXPORTED int cublasSetAtomicsMode(Handle* handle, int) {
-  return library_call(__func__, [&] { use(handle); });
-}
-
-EXPORTED int cublasSetPointerMode_v2(Handle* handle, int mode) {
-  return library_call(__func__, [&] { use(handle).scalars_on_device = mode; });
 }
 
 EXPORTED const char* cublasGetStatusName(int status) {

@@ -43,23 +43,6 @@ int geev(char job, Matrix<T> a, T* values, Matrix<T> vectors) {
   return info;
 }
 
-int syev_batched(const char* name, Handle* handle, int eig_mode, int fill_mode, int64_t n,
-                 cudaDataType type, void* a_address, int64_t lda, cudaDataType type_w,
-                 void* w_address, cudaDataType compute_type, const Workspace& workspace, int* info,
-                 int64_t batch) {
-  return generic_call(name, handle, type, compute_type, workspace, [&](auto zero, auto run) {
-    using T = decltype(zero);
-    VALID(type_w == type_code<RealOf<T>> && batch >= 0);
-    forbid_capture(handle->stream, "syevd");
-    char job = job_letter(eig_mode), triangle = triangle_letter(fill_mode);
-    for (int64_t i = 0; i < batch; ++i) {
-      Matrix<T> a(static_cast<T*>(a_address) + i * n * lda, n, n, lda);
-      Matrix<RealOf<T>> w(static_cast<RealOf<T>*>(w_address) + i * n, n);
-      run(info + i, [=] { return syevd(job, triangle, a, w.data); }, a, w);
-    }
-  });
-}
-
 }  // namespace
 
 EXPORTED int cusolverDnXsyevd_bufferSize(Handle* handle, SolverParams*, int, int, int64_t,
@@ -69,27 +52,19 @@ EXPORTED int cusolverDnXsyevd_bufferSize(Handle* handle, SolverParams*, int, int
 }
 
 EXPORTED int cusolverDnXsyevd(Handle* handle, SolverParams*, int eig_mode, int fill_mode, int64_t n,
-                              cudaDataType type, void* a, int64_t lda, cudaDataType type_w, void* w,
-                              cudaDataType compute_type, void* device, size_t device_size,
-                              void* host, size_t host_size, int* info) {
-  return syev_batched(__func__, handle, eig_mode, fill_mode, n, type, a, lda, type_w, w,
-                      compute_type, {device, device_size, host, host_size}, info, 1);
-}
-
-EXPORTED int cusolverDnXsyevBatched_bufferSize(Handle* handle, SolverParams*, int, int, int64_t,
-                                               cudaDataType, const void*, int64_t, cudaDataType,
-                                               const void*, cudaDataType, size_t* device,
-                                               size_t* host, int64_t) {
-  return report_workspace(__func__, handle, device, host);
-}
-
-EXPORTED int cusolverDnXsyevBatched(Handle* handle, SolverParams*, int eig_mode, int fill_mode,
-                                    int64_t n, cudaDataType type, void* a, int64_t lda,
-                                    cudaDataType type_w, void* w, cudaDataType compute_type,
-                                    void* device, size_t device_size, void* host, size_t host_size,
-                                    int* info, int64_t batch) {
-  return syev_batched(__func__, handle, eig_mode, fill_mode, n, type, a, lda, type_w, w,
-                      compute_type, {device, device_size, host, host_size}, info, batch);
+                              cudaDataType type, void* a_address, int64_t lda, cudaDataType type_w,
+                              void* w_address, cudaDataType compute_type, void* device,
+                              size_t device_size, void* host, size_t host_size, int* info) {
+  Workspace workspace = {device, device_size, host, host_size};
+  return generic_call(__func__, handle, type, compute_type, workspace, [&](auto zero, auto run) {
+    using T = decltype(zero);
+    VALID(type_w == type_code<RealOf<T>>);
+    forbid_capture(handle->stream, "syevd");
+    char job = job_letter(eig_mode), triangle = triangle_letter(fill_mode);
+    Matrix<T> a(a_address, n, n, lda);
+    Matrix<RealOf<T>> w(w_address, n);
+    run(info, [=] { return syevd(job, triangle, a, w.data); }, a, w);
+  });
 }
 
 EXPORTED int cusolverDnXgeev_bufferSize(Handle* handle, SolverParams*, int, int, int64_t,

@@ -37,16 +37,8 @@ EXPORTED int cusolverDnSetStream(Handle* handle, CUstream stream) {
   return library_call(__func__, [&] { use(handle).stream = stream; });
 }
 
-EXPORTED int cusolverDnSetDeterministicMode(Handle* handle, int) {
-  return library_call(__func__, [&] { use(handle); });
-}
-
 EXPORTED int cusolverDnCreateParams(SolverParams** params) {
   return library_call(__func__, [&] { *params = new SolverParams; });
-}
-
-EXPORTED int cusolverDnDestroyParams(SolverParams* params) {
-  return library_call(__func__, [&] { delete params; });
 }
 
 }  // namespace emulator

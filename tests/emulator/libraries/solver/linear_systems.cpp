@@ -2,6 +2,32 @@
 #include "libraries/solver/solver.h"
 
 namespace emulator {
+namespace {
+
+// Solves with the factors from getrf. Without pivots, no rows were exchanged.
+template <class T>
+void solve_from_lu(char operation, Matrix<T> lu, const int64_t* pivots, Matrix<T> b) {
+  std::vector<int> rows(lu.rows);
+  for (int i = 0; i < lu.rows; ++i) rows[i] = pivots ? pivots[i] : i + 1;
+  if (std::any_of(rows.begin(), rows.end(), [&](int row) { return row < 1 || row > lu.rows; })) {
+    fail(CUDA_ERROR_ILLEGAL_ADDRESS, "a pivot is out of range");
+  }
+  int info;
+  fortran<T>("getrs", operation, lu.rows, b.columns, lu.data, lu.ld, rows.data(), b.data, b.ld,
+             &info);
+}
+
+// Returns LAPACK's `info`.
+template <class T>
+int factor_lu(Matrix<T> a, int64_t* pivots) {
+  std::vector<int> rows(std::min(a.rows, a.columns));
+  int info;
+  fortran<T>("getrf", a.rows, a.columns, a.data, a.ld, rows.data(), &info);
+  std::copy(rows.begin(), rows.end(), pivots);
+  return info;
+}
+
+}  // namespace
 
 EXPORTED int cusolverDnXpotrf_bufferSize(Handle* handle, SolverParams*, int, int64_t, cudaDataType,
                                          const void*, int64_t, cudaDataType, size_t* device,
@@ -40,7 +66,8 @@ EXPORTED int cusolverDnXgetrf(Handle* handle, SolverParams*, int64_t m, int64_t 
   Workspace workspace = {device, device_size, host, host_size};
   return generic_call(__func__, handle, type, compute_type, workspace, [&](auto zero, auto run) {
     Matrix<decltype(zero)> a(a_address, m, n, lda);
-    if (pivots) Matrix<int64_t>(pivots, std::min(m, n));
+    SUPPORTED(pivots);
+    Matrix<int64_t>(pivots, std::min(m, n));
     run(info, [=] { return factor_lu(a, pivots); }, a);
   });
 }
