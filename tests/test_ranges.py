@@ -82,6 +82,8 @@ def test_tri(device):
     for rows, columns in (3, 5), (5, 3), (0, 2):
         for k in range(-7, 8):
             assert_same(gt.tri(rows, columns, k), np.tri(rows, columns, k))
+    with pytest.raises(ValueError, match=r"tri: shape \(3, -1\) has a negative extent"):
+        gt.tri(3, -1)
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,8 @@ def triangle_mask(str operation, shape, offset, bint upper, device):
     cdef View matrix
     set_shape(operation, &matrix, shape)
     rows, columns = shape_of(&matrix)
+    if rows < 0 or columns < 0:
+        raise ValueError(f"{operation}: shape {(rows, columns)} has a negative extent")
     diagonal = rows + max(-rows, min(saturated_index(offset), columns))
     step = 1 if upper else -1
     cdef Tensor mask = new_ramp(operation, rows + columns, -step * diagonal, step, bool, device)
