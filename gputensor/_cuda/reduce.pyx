@@ -274,7 +274,7 @@ cdef int plan_brief(Plan* plan, ReduceParams* p) except -1:
         for i in range(filled, filled * plan.reduced.axis[k].extent):
             offsets[i] = offsets[i - filled] + plan.reduced.axis[k].stride[SOURCE]
         filled *= plan.reduced.axis[k].extent
-    plan.threads = choice("reduce.threads", 256)
+    plan.threads = 256
     plan.splits = 1
     p.runs = plan.count
     p.tile_outputs = plan.threads * BRIEF_OUTPUTS

@@ -61,8 +61,7 @@ cdef int write_runs(Plan* plan, ReduceParams* p, bint paired) except -1:
     cdef int64_t leading = 1
     if crossing:
         along = crossing
-        leading = choice("reduce.patch", 2 * LINE_BYTES) // plan.size
-        leading = min(leading, reduced.axis[along].extent)
+        leading = min(2 * LINE_BYTES // plan.size, reduced.axis[along].extent)
 
     cdef SpaceAxis* axis = &reduced.axis[along]
     cdef int64_t width = plan.width if plan.variant == ROWS else 1

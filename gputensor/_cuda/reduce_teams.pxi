@@ -111,7 +111,7 @@ cdef int shape_blocks(Plan* plan, int64_t outputs, int64_t loads) except -1:
     cdef int64_t lanes = plan.lanes
     if plan.variant != COLUMNS and outputs < 8 * lanes:  # no tile should be nearly empty
         lanes = ceil_div(outputs, ceil_div(outputs, lanes))
-    plan.lanes = lanes = choice("reduce.lanes", lanes)
+    plan.lanes = lanes
     cdef int64_t members = choose_members(plan, outputs, loads)
     if plan.is_small and lanes == 1 and block_pieces(plan, loads) > UNSPLIT_PIECES:
         members = min(members, 128)  # H100: 0.5 to 0.9 us faster than 512
@@ -124,7 +124,7 @@ cdef int shape_blocks(Plan* plan, int64_t outputs, int64_t loads) except -1:
         members //= 2
 
     # Small blocks spread a small job over more multiprocessors.
-    cdef int64_t threads = choice("reduce.threads", 256 if outputs >= plan.capacity else 128)
+    cdef int64_t threads = 256 if outputs >= plan.capacity else 128
     if plan.variant == COLUMNS:
         plan.lanes = max(lanes, threads // members)
         plan.teams = 1
