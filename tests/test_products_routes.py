@@ -127,11 +127,11 @@ def test_tiles(gpu, dtype, shape, share_bits, splits):
 
 @pytest.mark.parametrize("dtype", MAIN)
 @pytest.mark.parametrize(
-    ("row_bits", "width", "splits", "staggered"),
-    [(5, 64, 1, 0), (6, 24, 2, 1), (7, 64, 1, 1), (7, 8, 5, 1), (7, 48, 1, 0)],
+    ("row_bits", "width", "splits"),
+    [(5, 64, 1), (6, 24, 2), (7, 64, 1), (7, 8, 5), (7, 48, 1)],
 )
-def test_panels(gpu, dtype, row_bits, width, splits, staggered):
-    choices = {"row_bits": row_bits, "width": width, "splits": splits, "staggered": staggered}
+def test_panels(gpu, dtype, row_bits, width, splits):
+    choices = {"row_bits": row_bits, "width": width, "splits": splits}
     check_route("panels", dtype, 4, choices, batch=2, rows=270, columns=90)
     check_route("panels", dtype, 2, choices, batch=1, rows=20, columns=20, terms=1200)
 

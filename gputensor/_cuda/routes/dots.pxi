@@ -36,7 +36,7 @@ cdef int share_out_terms(DotsChoice* c, const Problem* p, int64_t results, int i
         c.splits = min(c.splits, ceil_div(p.k, in_flight << c.term_bits))
 
     c.term_bits = min(choice("contract.term_bits", c.term_bits), DOTS_MAX_BITS - c.low_result_bits)
-    c.block_bits = max(choice("contract.block_bits", c.block_bits), c.low_result_bits + c.term_bits)
+    c.block_bits = max(c.block_bits, c.low_result_bits + c.term_bits)
     while dots_groups(c, results) > INT32_MAX and c.term_bits:
         c.term_bits -= 1
     c.splits = max(1, choice("contract.splits", c.splits))

@@ -90,8 +90,7 @@ cdef int shape_panels(PanelShape* shape, const PanelsChoice* c, int row_bits, in
     if real_dtype(p.dtype) == DT_FLOAT32:
         multiplying += 0.21 * reading
     cdef double copying = terms / WARP_SIZE * (0.31 * gathering + 1.5 * (rows + width))
-    cdef double exposed = (1.2 if choice("contract.staggered", 0) else 2.0) * copying
-    shape.stage_cycles = 350.0 + exposed + blend(
+    shape.stage_cycles = 350.0 + 1.2 * copying + blend(
         1.3 * multiplying,
         0.39 * reading + copying,
         0.0076 * terms * p.itemsize * fetching,
@@ -212,7 +211,7 @@ cdef Plan plan_panels(const PanelsChoice* c):
     params.tile_columns = shape.columns
     params.terms_per_split = depth * ceil_div(p.k, depth * c.splits)
     params.splits = ceil_div(p.k, params.terms_per_split)
-    params.staggered = choice("contract.staggered", 0)
+    params.staggered = True
     params.stage_bytes = (rows + shape.columns) * PANEL_LINE_BYTES
     params.low_line_bits[A] = c.low_line_bits[A]
     params.low_line_bits[B] = c.low_line_bits[B]
