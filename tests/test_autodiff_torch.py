@@ -10,7 +10,11 @@ from gputensor.autodiff.rules.elementwise import PULLBACKS
 from tests.gradient_check import inside_unit_square
 from tests.grid import random_array
 
-pytestmark = pytest.mark.real_gpu
+pytestmark = [
+    pytest.mark.real_gpu,
+    # From PyTorch's backward thread, if a product is the first thing that it ever runs.
+    pytest.mark.filterwarnings("ignore:Attempting to run cuBLAS, but there was no current CUDA"),
+]
 
 TORCH_NAMES = {"conjugate": "conj", "power": "pow", "rint": "round"}
 NOT_IN_TORCH = {"clip", "floor_divide", "nextafter", "where"}
