@@ -30,6 +30,7 @@ def _writes_then_refuses(a, *args, **kwargs):
     raise ValueError
 
 
+@pytest.mark.emulator
 @pytest.mark.parametrize(
     ("faulty", "verdict"),
     [

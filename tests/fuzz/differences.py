@@ -61,12 +61,12 @@ EXTENSIONS = [
     ("solve_triangular", "accepts .*(zero-size batches|infs or NaNs)"),
     ("index_put_|__setitem__", "accepts .*(with a sequence|only 0-dim)"),
     ("einsum", "accepts .*(not part of an ellipsis|proper '->')"),
-    ("pad", "accepts .*(unsupported keyword|negative values)"),
+    ("pad", "accepts .*(unsupported keyword|negative values|bounds for uint)"),
 ]
 # Accidents of NumPy's or SciPy's code, which are not worth copying.
 QUIRKS = [
     ("unstack|cumulative_.*", "refuses .*an axis must be an integer, not \\("),
-    ("round|around|vecdot|matmul|outer", "refuses .*(has shape|read-only)"),
+    ("round|around|vecdot|matmul|outer|dot|einsum", "refuses .*(has shape|read-only)"),
     ("pinv|matrix_rank|integers", "refuses .*(needs square matrices, got shape .*0|is empty)"),
     ("solve_triangular", "refuses .*trans must be"),
     ("sum|prod|a?max|a?min", "refuses .*out of bounds for uint"),
@@ -80,6 +80,7 @@ QUIRKS = [
     ("tensordot", "refuses .*cannot sum -"),
     ("expm|solve_triangular", "gives dtype (float64|complex128)"),
     ("pinv", "gives dtype float64, not (u?int|bool)"),  # of an empty matrix
+    ("__pow__", "gives dtype int64, not int8"),  # of a bool, squared
     ("real|imag", "gives dtype bool"),
     ("random|standard_normal", "gives dtype float32, not float64"),  # of one number
 ]
@@ -111,8 +112,10 @@ def _numpy_spread_is_wrong(case):
     """It subtracts an integer mean with wrapping, and a dtype of another kind spoils the mean."""
     if "dtype" in case.kwargs and "complex" in str(case):
         return True
-    if "mean" not in case.kwargs:
-        return False
+    if "mean" not in case.kwargs:  # The variance of nothing is NaN, even with a negative ddof.
+        return bool({"ddof", "correction"} & set(case.kwargs)) and any(
+            0 in a.shape for a in case.arrays
+        )
     a, mean = case.args[0], case.kwargs["mean"]
     if not _all_arrays([a, mean]) or a.stored.dtype != mean.stored.dtype:
         return True
@@ -134,6 +137,10 @@ def _numpy_is_wrong(case):
         return True  # it then takes both operands for vectors
     if case.name == "linspace" and {"retstep", "num"} <= set(case.kwargs):
         return case.spoiled or case.kwargs["num"] < 2  # its step is then a Python float
+    if case.name.endswith("split"):  # which measures a list along its first axis
+        return not _all_arrays(case.args[:1])
+    if case.name.endswith("close") and case.spoiled:  # all is close to a number that overflows
+        return True
     if "initial" in case.kwargs and "out" in case.kwargs:  # which it casts to the dtype of out
         return True
     # It ignores the dtype of a result that can be a view.
@@ -173,6 +180,12 @@ def _all_finite(case):
     return all(np.isfinite(each).all() for each in [*numbers, *(a.stored for a in case.arrays)])
 
 
+def _product_may_overflow(case):
+    """Factors go up to 4, so float16 holds only seven of them."""
+    in_half = "float16" in str(case)
+    return any(a.stored.size > 7 * (1 if in_half else a.stored.itemsize) for a in case.arrays)
+
+
 def compared_kinds(case):
     """NumPy's letters for the kinds of result whose values are defined."""
     if case.name.startswith("empty") or (case.spoiled and case.target.name.startswith("linalg.")):
@@ -181,13 +194,13 @@ def compared_kinds(case):
         return "biu"  # infinity times a sum is not always the sum of the products
     if "pow__" in case.name and not _all_finite(case):  # NumPy's z ** -1 is not its power(z, -1)
         return "biufV"
+    if case.name.startswith("unique") and not _all_finite(case):  # NaNs come in any order
+        return "bfcV"
     if case.name == "reciprocal":  # of the integer 0
         return "" if "out" in case.kwargs else "fcV"
     if case.name in ("round", "around") and not case.tame:  # which is exact for large integers
         return "bfcV"
-    if "prod" in case.name and any(
-        array.stored.size > array.stored.itemsize * 7 for array in case.arrays
-    ):
+    if "prod" in case.name and _product_may_overflow(case):
         return "b" if _may_cast_out_of_range(case) else "biu"  # the order decides what overflows
     return "bfcV" if _may_cast_out_of_range(case) else "biufcV"
 

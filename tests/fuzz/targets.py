@@ -127,7 +127,7 @@ def _functions():
         for name, ours in _public_functions(module):
             parameters, first = _parameters(ours), None
             theirs = IN_NUMPY.get(name) or getattr(counterpart, name, None)
-            if module is gt.linalg and parameters[0].name in ("a", "A"):
+            if module is gt.linalg and parameters[0].name in ("a", "A") and name != "tensordot":
                 first = _small_matrix if name == "expm" else _matrix
             elif name.startswith("save"):
                 ours, theirs = _saving(ours), _saving(theirs)

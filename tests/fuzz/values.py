@@ -120,7 +120,9 @@ class Draw(random.Random):
         rank = max(least_rank, self.among(0, 1, 1, 1, 2, 2, 2, 2, 3, 3, 4))
         shape = [self.extent() for _ in range(rank)]
         if 0 < rank < 4 and self.chance(0.06):
-            shape[self.randrange(rank)] = self.among(16, 33, 64, 130, 257 if rank > 1 else 2100)
+            long = self.among(16, 33, 64, 130, 257, 2100)
+            # An outer product squares the size.
+            shape[self.randrange(rank)] = min(long, 4200 // max(math.prod(shape), 1))
         return tuple(shape)
 
     def new_dtype(self):
