@@ -187,7 +187,7 @@ def flatnonzero(a: TensorLike) -> Tensor:
 def argwhere(a: TensorLike) -> Tensor:
     """Return a row of coordinates for each nonzero element. Synchronises."""
     mask = _mask("argwhere", a)
-    return stack(indexing.nonzero("argwhere", mask), 1)[:, : mask.ndim]
+    return stack(indexing.nonzero("argwhere", mask))[: mask.ndim].T
 
 
 def _repeat_evenly(a: Tensor, count: int, axis: int) -> Tensor:

@@ -9,7 +9,11 @@ from gputensor._ops.transfer import operand, operands
 from gputensor._ops.views import matrix_transpose, moveaxis
 from gputensor._tensor import Tensor
 from gputensor._typing import DTypeLike, TensorLike
-from gputensor.joining import concatenate
+from gputensor.creation import empty
+from gputensor.dtypes import result_type
+from gputensor.joining import stack
+from gputensor.shaping import broadcast_arrays
+from gputensor.ufuncs import subtract
 
 __all__ = [
     "cross",
@@ -30,9 +34,12 @@ def cross(x1: TensorLike, x2: TensorLike, /, *, axis: SupportsIndex = -1) -> Ten
     )
     if a.shape[-1] != 3 or b.shape[-1] != 3:
         raise ValueError(f"cross: the vectors have {a.shape[-1]} and {b.shape[-1]} elements, not 3")
-    # With the first two components repeated at the end, each cyclic shift is a slice.
-    a, b = (concatenate([x, x[..., :2]], -1) for x in (a, b))
-    return moveaxis(a[..., 1:4] * b[..., 2:] - a[..., 2:] * b[..., 1:4], -1, axis)
+    a, b = broadcast_arrays(a, b)
+    result = empty(a.shape, result_type(a, b), device=a.device)
+    # With the components outermost and one repeated, each cyclic shift is a contiguous slice.
+    a, b = (stack([x[..., k] for k in (1, 2, 0, 1)]) for x in (a, b))
+    subtract(a[:3] * b[1:], a[1:] * b[:3], out=moveaxis(result, -1, 0))
+    return moveaxis(result, -1, axis)
 
 
 def diagonal(x: TensorLike, /, *, offset: SupportsIndex = 0) -> Tensor:
