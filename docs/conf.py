@@ -2,7 +2,12 @@
 
 project = "gputensor"
 
-extensions = ["sphinx.ext.autodoc", "sphinx.ext.doctest", "sphinx.ext.napoleon"]
+extensions = [
+    "matplotlib.sphinxext.plot_directive",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.doctest",
+    "sphinx.ext.napoleon",
+]
 
 html_theme = "furo"
 html_title = project
@@ -13,6 +18,9 @@ default_role = "code"
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 napoleon_google_docstring = False
+
+plot_formats = ["svg"]
+plot_html_show_formats = plot_html_show_source_link = False
 
 # The examples run on cpu, so that they print the same on every machine.
 doctest_global_setup = """

@@ -100,7 +100,7 @@ PROGRAMS = {
     "dmrg": Program(_dmrg, BONDS, warm_up=1, rounds=2, features=("eigsh", "svd_truncated")),
     "tebd": Program(_tebd, BONDS, warm_up=1, rounds=2, features=("svd_truncated", "capture")),
     # Its memory goes as the fifth power of the bond: 2 GB a tensor at 48.
-    "hotrg": Program(_hotrg, (16, 48), warm_up=8, rounds=8, features=("capture",)),
+    "hotrg": Program(_hotrg, (16, 32, 48), warm_up=8, rounds=8, features=("capture",)),
     "ctmrg": Program(_ctmrg, BONDS, warm_up=13, rounds=20, features=("capture",)),
     "state": Program(_state, (12, 24), warm_up=1, rounds=3, features=("capture",)),
     "amplitude": Program(_amplitude, (12, 26), warm_up=1, rounds=3, features=("ncon", "capture")),
