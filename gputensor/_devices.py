@@ -10,7 +10,7 @@ from gputensor._cpu.backend import CpuBackend
 
 __all__ = ["get_default_device", "set_default_device", "synchronize"]
 
-_CUDA_NAME = re.compile(r"cuda(?::([0-9]+))?")
+_CUDA_NAME = re.compile(r"cuda(?::(0|[1-9][0-9]*))?")
 
 _backends: dict[str, Backend] = {"cpu": CpuBackend()}
 _lock = threading.RLock()

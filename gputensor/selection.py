@@ -14,6 +14,7 @@ from gputensor._ops.copies import write_out
 from gputensor._ops.transfer import operand, operands, to_device
 from gputensor._tensor import Tensor
 from gputensor._typing import TensorLike
+from gputensor.elementwise import where
 from gputensor.joining import stack
 
 __all__ = [
@@ -77,7 +78,12 @@ def take(
         index = index.astype(np.int64)
     if mode != "raise":
         index = _within(index, a.shape[k], mode)
-    return write_out("take", indexing.gather("take", a, [index], [k], k), out)
+    taken = indexing.gather("take", a, [index], [k], k)
+    if isinstance(out, Tensor) and mode == "raise" and out.device != "cpu":
+        # A bad index raises later, and must find the target as it was.
+        is_good = ((index >= -a.shape[k]) & (index < a.shape[k])).all()
+        taken = where(is_good, write_out("take", taken, out.copy("K")), out)
+    return write_out("take", taken, out)
 
 
 def _indices_along(operation: str, a: Tensor, indices: TensorLike, k: int) -> list[_Index | None]:

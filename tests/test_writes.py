@@ -108,3 +108,20 @@ def test_a_recorder_sees_primitives_and_writes(device):
         result = (tensor.T + 1).reshape(-1)[1:]
         result += 2
     assert seen == ["permute", "map", "copy", "reshape", "slice", "write"]
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int64", "float64"])
+@pytest.mark.parametrize(
+    ("error", "write"),
+    [
+        (ValueError, lambda out, data: gt.power(gt.asarray([1, 2, 3]), data, out=out)),
+        (IndexError, lambda out, data: gt.take(gt.asarray([1, 2, 9]), data, out=out)),
+    ],
+)
+def test_an_error_in_the_data_leaves_out_unchanged(device, error, write, dtype):
+    out = gt.asarray([4, 5, 6], dtype)
+    with pytest.raises(error):
+        write(out, gt.asarray([1, -4, 2])).numpy()
+    assert out.tolist() == [4, 5, 6]
+    assert write(out, gt.asarray([0, 1, 2])) is out
+    assert out.tolist() == [1, 2, 9]

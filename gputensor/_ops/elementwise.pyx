@@ -109,10 +109,13 @@ cdef class Operation:
             return _compare_mixed_signs(self, operands, backend, out)
 
         cdef Tensor result = blank_tensor()
-        cdef bint direct = False
+        cdef bint direct = False, may_fail = False
         if out is not None:
             check_out(self.name, out, backend, loop.result)
-            direct = _stores_directly(loop.result, (<Tensor>out)._view.dtype)
+            may_fail = (
+                is_signed(loop.inputs) and self.name == "power" and type(operands[1]) is Tensor
+            )
+            direct = not may_fail and _stores_directly(loop.result, (<Tensor>out)._view.dtype)
             if recorder_count and self.name not in ("add", "subtract"):
                 operands = _spared(operands, out)
         if direct:
@@ -160,6 +163,9 @@ cdef class Operation:
         emit("map", scalar_if_0d(result), self.name, operands)
         if out is None:
             return result
+        if may_fail:  # the error comes later, and must find the target as it was
+            choices = out, cast(result, (<Tensor>out)._view.dtype)
+            result = operation("where").apply(((operands[1] < 0).any(), *choices), None)
         assign(self.name, out, result)
         return out
 
