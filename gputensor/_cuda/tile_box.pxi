@@ -197,9 +197,7 @@ cdef bint write_grid(TileWalk* walk, const Box* box, bint short_reads) except -1
     Then a sector that two tiles share is still in the L2 cache when the second one comes.
     The output's order is best, unless an input's rows are short too.
     """
-    cdef int64_t input_weight = choice(
-        "tiles.order_weight", choice("tiles.short_weight", 16) if short_reads else 1 << 20
-    )
+    cdef int64_t input_weight = choice("tiles.order_weight", 16 if short_reads else 1 << 20)
     cdef int64_t reach[MAX_RANK]
     cdef int64_t bytes_covered, stride, tiles = 1
     cdef AxisList axes

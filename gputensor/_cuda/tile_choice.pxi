@@ -4,20 +4,19 @@ cdef enum:
     TILE_BYTES = 32768
     LEAST_TILE_BYTES = 4096
 
-    # Comparing candidates takes a few microseconds, which a smaller tensor cannot hide.
+    # Comparing candidates takes about 10 us, which a smaller tensor cannot hide.
     LEAST_SEARCHED_BYTES = 32 << 20
 
     # With more shared memory than this, only three blocks fit on a Hopper multiprocessor.
     CROWDED_BYTES = 56500
 
-# Overheads, as the bytes that could be moved in the same time. Fitted to permutes on an H200.
+# Overheads, as the bytes that could be moved in the same time. Fitted to permutes on Hopper.
 cdef enum:
-    TILE_COST = 4000
+    TILE_COST = 1000
     WHOLE_LINES_COST = 10  # for each row, by its alignment
     WHOLE_SECTORS_COST = 30
     UNALIGNED_READ_COST = 60
     UNALIGNED_WRITE_COST = 400
-    OVERLAP_PERCENT = 50  # of the bytes that are staged twice
 
 
 cdef const AxisList* output_row_order(const Box* box) noexcept:
@@ -97,27 +96,24 @@ cdef inline int64_t column_table_bytes(int64_t period, int count) noexcept:
     return round_up((period + count) * 2 * min(count, ENTRY_PLACES), LINE_BYTES)
 
 
-cdef double row_cost(const Tiling* tiling, int operand) except -1:
+cdef double row_cost(const Tiling* tiling, int operand) noexcept:
     cdef const Box* box = &tiling.box
     if tiling.rows[operand].alignment >= LINE_BYTES:
         return WHOLE_LINES_COST
-    cdef double whole = choice("tiles.sectors_cost", WHOLE_SECTORS_COST)
     if tiling.rows[operand].alignment >= SECTOR_BYTES:
-        return whole
+        return WHOLE_SECTORS_COST
     if operand:
-        return choice("tiles.read_cost", UNALIGNED_READ_COST)
-    cdef double unaligned = choice("tiles.write_cost", UNALIGNED_WRITE_COST)
-    if box.seam_axis < 0:
-        return unaligned
-    return whole + (unaligned - whole) / tiles_along(box, box.seam_axis)
+        return UNALIGNED_READ_COST
+    # Overlapping tiles leave only the two ends of their axis unaligned.
+    cdef double tiles = tiles_along(box, box.seam_axis) if box.seam_axis >= 0 else 1
+    return WHOLE_SECTORS_COST + (UNALIGNED_WRITE_COST - WHOLE_SECTORS_COST) / tiles
 
 
-cdef double relative_cost(const Tiling* tiling) except -1:
+cdef double relative_cost(const Tiling* tiling) noexcept:
     """The time that is lost, as a fraction of what the bytes alone take, plus a constant."""
     cdef const Box* box = &tiling.box
     cdef const Rows* rows
-    cdef double traffic = 0, overhead = choice("tiles.tile_cost", TILE_COST), volume = 1, fill = 1
-    cdef double overlap_cost = choice("tiles.overlap_cost", OVERLAP_PERCENT) / 100.0
+    cdef double traffic = 0, overhead = TILE_COST, volume = 1, fill = 1
     cdef int64_t table_bytes = column_table_bytes(period_of(tiling), tiling.word_elements)
     cdef int64_t shared_bytes = tiling.buffer[box.space.operands]
     cdef int operand, k
@@ -132,11 +128,9 @@ cdef double relative_cost(const Tiling* tiling) except -1:
         if is_broadcast(box, operand):
             continue
         traffic += volume * box.sizes[operand]
-        if operand:
-            overhead += overlap_cost * (rows.count * rows.nbytes - volume * box.sizes[operand])
-    cdef double crowding = 0
-    if shared_bytes > choice("tiles.crowded_bytes", CROWDED_BYTES):
-        crowding = choice("tiles.crowding", 10) / 100.0
+        if operand:  # Bytes that are staged twice come from the L2 cache.
+            overhead += 0.5 * (rows.count * rows.nbytes - volume * box.sizes[operand])
+    cdef double crowding = 0.1 if shared_bytes > CROWDED_BYTES else 0
     # A short tile has all the overheads of a whole one, and some of its idle threads cost too.
     return (overhead / traffic + 0.2) / fill + crowding
 
@@ -157,11 +151,10 @@ cdef bint choose_tiling(Tiling* tiling, Device device) except -1:
         tile_bytes //= 2
 
     cdef int64_t trial_bytes, trial_weight
-    cdef int64_t most_bytes = choice("tiles.most_bytes", 3 * TILE_BYTES // 2)
     cdef bint trial_overlap, overlap = False
     cdef double cost, least = INFINITY
     if choice("tiles.search", total_bytes >= LEAST_SEARCHED_BYTES):
-        for trial_bytes in range(most_bytes - TILE_BYTES // 2, most_bytes + 1, TILE_BYTES // 4):
+        for trial_bytes in range(TILE_BYTES, 3 * TILE_BYTES // 2 + 1, TILE_BYTES // 4):
             for trial_weight in [4, 10, 24, 64]:
                 for trial_overlap in [False, True]:
                     if not cut_tiles(
@@ -183,10 +176,9 @@ cdef bint choose_tiling(Tiling* tiling, Device device) except -1:
     return False
 
 
-cdef bint has_short_reads(const Tiling* tiling) except -1:
-    cdef int64_t short_bytes = choice("tiles.short_bytes", 2 * LINE_BYTES)
+cdef bint has_short_reads(const Tiling* tiling) noexcept:
     cdef int operand
     for operand in range(1, tiling.box.space.operands):
-        if tiling.rows[operand].nbytes < short_bytes and not is_broadcast(&tiling.box, operand):
+        if tiling.rows[operand].nbytes < 2 * LINE_BYTES and not is_broadcast(&tiling.box, operand):
             return True
     return False

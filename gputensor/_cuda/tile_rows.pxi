@@ -22,7 +22,7 @@ cdef struct Rows:
 
 cdef inline bint fits_period(const Box* box, int64_t row_bytes) noexcept:
     if row_bytes % SECTOR_BYTES:
-        return row_bytes <= choice("tiles.period", MAX_PERIOD) * box.sizes[0]
+        return row_bytes <= MAX_PERIOD * box.sizes[0]
     return row_bytes <= MAX_ALIGNED_PERIOD * box.sizes[0]
 
 

@@ -14,6 +14,7 @@ cdef enum:
     WORD_BYTES = 16
     LINE_BYTES = 128  # one of each bank of shared memory
     WARP_SIZE = 32
+    LARGE_TILE_BYTES = 36000
 
 
 cdef inline int64_t lowest_bit(int64_t bits) noexcept:
@@ -166,20 +167,22 @@ cdef int write_output(TileWalk* walk, const Tiling* tiling, int threads) except 
 
     # Down one column, an aligned input has its elements in only eight banks. Narrow elements take
     # so many reads that a warp should have eight words in each of four rows, which share them.
-    cdef int most = choice("tiles.narrow_words", 8) if count > 4 else choice("tiles.wide_words", 16)
-    cdef int width = even_share(words, choice("tiles.strip_words", most))
+    cdef int width = even_share(words, choice("tiles.strip_words", 8 if count > 4 else 16))
     share_rows(&walk.output.strips, threads, rows.count, words, round_up(width, aligned_words))
     return 0
 
 
-cdef int tiles_per_block(const FullTilePlan* plan, Device device, const Space* space) except -1:
-    """Two tiles share the tables of several inputs, which saves up to 12%. One input loses 2%."""
-    cdef int rows = plan.walk.output.row_count + plan.input[0].side.row_count
-    if <int64_t>plan.walk.tile_count < 32 * device.multiprocessors:
-        return 1
-    if space.operands > 2:
-        return choice("tiles.map_turns", 2)
-    return choice("tiles.many_turns", 2) if rows > choice("tiles.many_rows", 4096) else 1
+cdef int threads_per_block(const Space* space, int staged_bytes) noexcept:
+    """Few blocks with large tiles fit at once. More threads help, but only with one input."""
+    if space.operands == 2 and staged_bytes > LARGE_TILE_BYTES:
+        return MOST_TILE_THREADS
+    return MOST_TILE_THREADS // 2
+
+
+cdef int tiles_per_block(int64_t tiles, Device device, const Tiling* tiling) noexcept:
+    """Two tiles can share their tables, which pays only for several inputs of single bytes."""
+    cdef bint has_long_tables = tiling.box.space.operands > 2 and tiling.word_elements == WORD_BYTES
+    return 2 if has_long_tables and tiles >= 32 * device.multiprocessors else 1
 
 
 cdef int place_tables(FullTilePlan* plan, int inputs, int start, int count, int turns) noexcept:
@@ -198,16 +201,12 @@ cdef int place_tables(FullTilePlan* plan, int inputs, int start, int count, int 
 
 cdef bint lies_alongside(const Space* space, const int* sizes, int operand) except -1:
     cdef int k
-    cdef bint is_gathered = False
     if sizes[operand] != sizes[0] or (space.data[operand] - space.data[0]) % WORD_BYTES:
         return False
     for k in range(space.rank):
         if space.axis[k].stride[operand] != space.axis[k].stride[0]:
             return False
-    for k in range(1, space.operands):
-        is_gathered |= llabs(space.axis[0].stride[k]) > sizes[k]
-    cdef bint is_large = space_size(space) * sizes[0] >= LEAST_SEARCHED_BYTES
-    return space.operands > 2 and choice("tiles.alongside", is_large) + is_gathered >= 2
+    return space.operands > 2 and choice("tiles.alongside", False)
 
 
 cdef const Space* leave_alongside(
@@ -254,16 +253,13 @@ cdef bint plan_tiles(
         return False
     plan.walk.split_count = tiling.splits
     cdef int staged_bytes = tiling.buffer[space.operands]
-    cdef int64_t roomy = choice(
-        "tiles.roomy_bytes" if space.operands == 2 else "tiles.roomy_map", MAX_STAGED_BYTES
-    )
-    launch.threads = choice("tiles.threads", MOST_TILE_THREADS // (1 + (staged_bytes <= roomy)))
+    launch.threads = choice("tiles.threads", threads_per_block(space, staged_bytes))
     write_output(&plan.walk, &tiling, launch.threads)
     for operand in range(1, space.operands):
         plan.input[operand - 1].buffer = tiling.buffer[operand]
         write_input(plan, &tiling, operand, launch.threads)
 
-    cdef int turns = choice("tiles.turns", tiles_per_block(plan, device, space))
+    cdef int turns = choice("tiles.turns", tiles_per_block(plan.walk.tile_count, device, &tiling))
     launch.blocks = ceil_div(plan.walk.tile_count, turns)
     launch.shared_bytes = place_tables(plan, space.operands - 1, staged_bytes, word_elements, turns)
     return True
