@@ -40,7 +40,7 @@ test: $(PACKAGE) $(DEV_TOOLS)
 lint: $(PACKAGE) $(DEV_TOOLS)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	@echo cython-lint; $(BIN)/cython-lint $(CYTHON)
+	@echo cython-lint; PATH="$(BIN):$$PATH" cython-lint $(CYTHON)
 	@echo clang-format; $(BIN)/clang-format --dry-run --Werror $(CXX_SOURCES)
 	$(BIN)/mypy
 	$(BIN)/stubtest --concise --mypy-config-file pyproject.toml \

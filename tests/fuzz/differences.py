@@ -99,8 +99,8 @@ def _upsets_numpy(case):
         for part in case.parts
     ):
         return case.name not in ("roll", "eye", "__getitem__", "clip", "less", "__eq__")
-    if case.name.startswith("cum") and "out has shape" in str(case.on_cpu.error):
-        return True  # before NumPy 2.5
+    if case.name.startswith("cum") and "out" in case.kwargs and case.on_cpu.error:
+        return True  # NumPy 2.4 does not check the shape of `out`
     if case.name == "take":
         return sum(len(array.shape) for array in case.arrays) > 64
     return case.spoiled and case.target.name.startswith(("linalg.", "random."))
