@@ -1,7 +1,6 @@
 """A GPU's factorisations: our own kernels where they suit the problem, and cuSOLVER's."""
 
 cimport cython
-from cuda.bindings cimport cydriver
 from libc.stdint cimport int32_t, int64_t
 from libcpp.vector cimport vector as cpp_vector
 
@@ -32,7 +31,6 @@ from gputensor._core.factoriser cimport (
 )
 from gputensor._core.layout cimport View, copy_view, size_of
 from gputensor._cuda.device cimport Device
-from gputensor._cuda.driver cimport check
 from gputensor._cuda.errors cimport ErrorSink, define_fault, open_sink
 from gputensor._cuda.factor_kernels cimport (
     STATUS_NONFINITE,
