@@ -95,7 +95,8 @@ class GeneralRitz:
         """Schur vectors for the first `count` values, and for one more if that completes a pair."""
         import scipy.linalg
 
-        gees, trsen = scipy.linalg.get_lapack_funcs(("gees", "trsen"), (self._projection,))
+        routines: Any = scipy.linalg.get_lapack_funcs(("gees", "trsen"), (self._projection,))
+        gees, trsen = routines
         form, _, *parts, vectors, _, failed = gees(lambda *_: False, self._projection)
         values = parts[0] if len(parts) == 1 else parts[0] + 1j * parts[1]
         wanted = np.zeros(len(values), np.intc)
