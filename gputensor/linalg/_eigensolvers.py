@@ -5,6 +5,7 @@ For a Hermitian operator that is thick-restart Lanczos, with full reorthogonalis
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
