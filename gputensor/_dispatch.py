@@ -13,8 +13,8 @@ BY_NAME: dict[str, Callable[..., Any]] = {}
 _FUNCTIONS: dict[object, Callable[..., Any]] = {}
 
 # These reach us only through `like=`, which NumPy removes from the arguments.
-_CREATORS: set[object] = {np.arange, np.array, np.asarray, np.empty, np.eye, np.full, np.identity}
-_CREATORS |= {np.ones, np.tri, np.zeros}
+_CREATORS: set[object] = {np.arange, np.array, np.asarray, np.eye, np.full, np.identity, np.tri}
+_CREATORS |= {np.empty, np.ones, np.zeros}
 
 _ALONG_AN_AXIS: dict[tuple[object, str], str] = {
     (np.add, "reduce"): "sum",
