@@ -107,7 +107,7 @@ def test_a_recorder_sees_primitives_and_writes(device):
     with tape.recording(lambda primitive, result, arguments: seen.append(primitive)):
         result = (tensor.T + 1).reshape(-1)[1:]
         result += 2
-    assert seen == ["permute", "map", "copy", "reshape", "slice", "write"]
+    assert seen == ["permute", "map", "copy", "reshape", "slice", "before_write", "write"]
 
 
 @pytest.mark.parametrize("dtype", ["int8", "int64", "float64"])

@@ -152,6 +152,7 @@ cdef int check_writable(str operation, Tensor target) except -1:
             f"{operation}: the target of shape {shape_of(&target._view)} is read-only, as "
             "broadcast and diagonal views are; write to a copy of it"
         )
+    emit("before_write", target)
     return 0
 
 

@@ -48,7 +48,7 @@ class Checkpoint:
 
     def _run(self, call: Any, keeps_steps: bool) -> tuple[Tape, Any, list[tuple[Tensor, Place]]]:
         """Returns the call's own tape, its result, and the traced tensors that it made for that."""
-        inner = Tape(Scope(self._parent), keeps_steps)
+        inner = Tape(Scope(self._parent.history, self._parent), keeps_steps)
         f, skeleton = call
         args, kwargs = unflatten(skeleton, iter(self._tensors))
         with tape.recording(inner):

@@ -3,6 +3,7 @@
 from gputensor._ops.regions import is_writable, storage_of
 from gputensor._ops.tape import Place, Trace
 from gputensor._tensor import Tensor
+from gputensor.autodiff._doubts import Doubts
 from gputensor.creation import zeros
 from gputensor.ufuncs import add
 
@@ -31,6 +32,7 @@ class Cotangents:
     """
 
     def __init__(self) -> None:
+        self.doubts = Doubts()
         self._wholes: dict[Trace, tuple[Place, Tensor]] = {}
         self._mirrors: dict[Trace, Tensor] = {}
 

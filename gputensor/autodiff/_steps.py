@@ -11,6 +11,7 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 from gputensor._ops.tape import GradientError, Place, count_writes
 from gputensor._tensor import Tensor
 from gputensor.autodiff._cotangents import Cotangents
+from gputensor.dtypes import finfo
 
 Pullback: TypeAlias = Callable[..., Tensor]
 
@@ -79,7 +80,10 @@ class Primitive:
 
 
 class Factorisation:
-    """An operation with several results, whose pullback takes a list of cotangents or Nones."""
+    """An operation with several results, whose pullback is ``pullback(gs, doubts, *saved)``.
+
+    `gs` holds a cotangent or None for each result.
+    """
 
     def __init__(self, name: str, results: Sequence[Place], term: TracedTerm) -> None:
         self.name = name
@@ -93,7 +97,9 @@ class Factorisation:
         place, pullback, saved, writes = self.term
         if count_writes(saved) != writes:
             raise overwritten(self.name)
-        cotangents.add(place, pullback(gs, *saved), None)
+        doubts = cotangents.doubts
+        cotangents.add(place, pullback(gs, doubts, *saved), None)
+        doubts.epsilon = max(doubts.epsilon, float(finfo(place.dtype).eps))
 
 
 def run_backward(steps: list[Step], cotangents: Cotangents) -> None:

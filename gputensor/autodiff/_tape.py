@@ -18,6 +18,7 @@ from gputensor._ops.tape import (
     trace_result,
 )
 from gputensor._tensor import Tensor
+from gputensor.autodiff._history import History
 from gputensor.autodiff._steps import (
     REFUSALS,
     RULES,
@@ -41,7 +42,8 @@ class Scope:
     Traces refer to this rather than to the tape, which would then be kept alive by its own tensors.
     """
 
-    def __init__(self, parent: Scope | None = None) -> None:
+    def __init__(self, history: History, parent: Scope | None = None) -> None:
+        self.history = history
         self.ancestors: tuple[Scope, ...] = () if parent is None else (*parent.ancestors, parent)
         self.is_open = parent is None
 
@@ -101,15 +103,21 @@ class Tape:
     def __call__(self, primitive: str, result: Tensor, arguments: tuple[Any, ...]) -> None:
         if primitive in VIEWS:
             return
-        if primitive == "write":
+        if primitive == "before_write":
+            place = place_of(result)
+            if place is None or place.trace.scope.root is not self.scope.root:
+                self.scope.history.note_write(result)
+        elif primitive == "write":
             self._write(result, *arguments[:2])
         elif primitive == "to_host":
             self._refuse_host(result)
-        elif primitive == "random" and self.scope.ancestors:
-            raise GradientError(
-                "checkpoint: the function runs twice, and would draw other random numbers the "
-                "second time; draw them outside, and pass them as arguments"
-            )
+        elif primitive == "random":
+            if self.scope.ancestors:
+                raise GradientError(
+                    "checkpoint: the function runs twice, and would draw other random numbers the "
+                    "second time; draw them outside, and pass them as arguments"
+                )
+            self.scope.history.has_drawn = True
         elif has_trace(arguments) and is_differentiable(result):
             if primitive == "map":
                 primitive, arguments = arguments[:2]

@@ -1,6 +1,7 @@
 """grad, value_and_grad, vjp and stop_gradient."""
 
 import functools
+import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -8,16 +9,23 @@ from typing import Any
 import numpy as np
 
 from gputensor._ops import regions, tape
-from gputensor._ops.tape import Place
+from gputensor._ops.reductions import vdot
 from gputensor._ops.transfer import operand, operands
 from gputensor._tensor import Tensor
 from gputensor._trees import HOLE, Branch, flatten, unflatten
 from gputensor.autodiff._cotangents import Cotangents
+from gputensor.autodiff._doubts import Doubts
+from gputensor.autodiff._history import History
+from gputensor.autodiff._nearby import Evaluation, recovered, unrecoverable
 from gputensor.autodiff._steps import Step, run_backward
 from gputensor.autodiff._tape import Scope, Tape, nested_gradient
+from gputensor.conversion import copyto
 from gputensor.creation import ones_like, zeros
 
 _LEAVES = (Tensor, int, float, complex, np.generic, np.ndarray)
+
+_Function = Callable[[Any], tuple[Any, list[Tensor]]]
+_Seeds = list[Tensor | None]
 
 
 def _only_tensors(operation: str, node: Any, found: Iterator[Tensor], tensors: list[Tensor]) -> Any:
@@ -44,9 +52,15 @@ def _take_apart(operation: str, tree: Any) -> tuple[Any, list[Tensor]]:
 
 
 class _Recording:
-    """One call of a function, traced with respect to a tree of its arguments."""
+    """One call of a function, traced with respect to a tree of its arguments.
 
-    def __init__(self, operation: str, arguments: Any) -> None:
+    `function` takes that tree, and returns its result and the tensors in it that get cotangents.
+    """
+
+    def __init__(
+        self, operation: str, function: _Function, arguments: Any, first: History | None = None
+    ) -> None:
+        self._operation, self._function = operation, function
         self._skeleton, self._originals = _take_apart(operation, arguments)
         for tensor in self._originals:
             if tensor.dtype.kind in "biu":
@@ -56,29 +70,42 @@ class _Recording:
                 )
         if tape.is_being_traced(tuple(self._originals)):
             raise nested_gradient()
-        self._inputs: list[Place | None] = []
-        self.tape = Tape(Scope())
-
-    def run(self, function: Callable[[Any], Any]) -> Any:
-        """Call `function` on copies, which a closure or another argument cannot alias."""
-        scope = self.tape.scope
+        self._history = History(first)
+        recorder = Tape(scope := Scope(self._history))
+        # A closure or another argument cannot alias a copy.
         copies = [tensor.astype(tensor.dtype) for tensor in self._originals]
         self._inputs = [tape.trace_result(copy, scope) for copy in copies]
         try:
-            with tape.recording(self.tape):
-                return function(unflatten(self._skeleton, iter(copies)))
+            with tape.recording(recorder):
+                self.result, self.outputs = function(unflatten(self._skeleton, iter(copies)))
         finally:
             scope.is_open = False
+        self._places = [recorder.place(output) for output in self.outputs]
+        self._truncations = len(self._history.bonds)
+        self.steps = recorder.steps
 
     @tape.unrecorded
-    def gradients(self, steps: list[Step], seeds: list[tuple[Place | None, Tensor]]) -> Any:
-        """Pull the seeds back through the steps, into new tensors that share nothing."""
+    def gradients(self, steps: list[Step], seeds: _Seeds) -> Any:
+        """Pull a seed for each output back through the steps, which are used up."""
+        del self._history.bonds[self._truncations :]  # those of checkpoints, in an earlier pass
+        gradients, doubts = self._pull_back(steps, seeds)
+        if isinstance(doubts.is_lost, Tensor):
+            for gradient in gradients:
+                copyto(gradient, math.nan, where=doubts.is_lost)
+        elif doubts.is_lost:
+            evaluate = functools.partial(self._evaluate_at, seeds)
+            found = self._value(seeds), gradients
+            gradients = recovered(evaluate, self._originals, found, doubts.epsilon)
+        return unflatten(self._skeleton, iter(gradients))
+
+    def _pull_back(self, steps: list[Step], seeds: _Seeds) -> tuple[list[Tensor], Doubts]:
+        """The gradients are new tensors that share nothing."""
         cotangents = Cotangents()
-        for place, seed in seeds:
-            if place is not None:
+        for place, seed in zip(self._places, seeds, strict=True):
+            if place is not None and seed is not None:
                 cotangents.add(place, seed, seed)
         run_backward(steps, cotangents)
-        taken = {regions.storage_of(seed) for _, seed in seeds}
+        taken = {regions.storage_of(seed) for seed in seeds if seed is not None}
         results = []
         for place, original in zip(self._inputs, self._originals, strict=True):
             gradient = None if place is None else cotangents.take(place)
@@ -88,7 +115,18 @@ class _Recording:
                 gradient = gradient.copy("K")
             taken.add(regions.storage_of(gradient))
             results.append(gradient)
-        return unflatten(self._skeleton, iter(results))
+        return results, cotangents.doubts
+
+    def _value(self, seeds: _Seeds) -> float:
+        pairs = zip(seeds, self.outputs, strict=True)
+        return sum(float(vdot(seed, output).real) for seed, output in pairs if seed is not None)
+
+    def _evaluate_at(self, seeds: _Seeds, arguments: list[Tensor]) -> Evaluation:
+        tree = unflatten(self._skeleton, iter(arguments))
+        again = _Recording(self._operation, self._function, tree, self._history)
+        if [output.shape for output in again.outputs] != [output.shape for output in self.outputs]:
+            raise unrecoverable("its result has another shape there")
+        return again._value(seeds), again._pull_back(again.steps, seeds)[0]
 
 
 def _positions(operation: str, argnums: int | Sequence[int], count: int) -> list[int]:
@@ -122,16 +160,14 @@ def _differentiated(
     def differentiated(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
         positions = _positions(operation, argnums, len(args))
 
-        def call(traced: tuple[Any, ...]) -> Any:
+        def call(traced: tuple[Any, ...]) -> tuple[Any, list[Tensor]]:
             replaced = dict(zip(positions, traced, strict=True))
-            return f(*[replaced.get(k, argument) for k, argument in enumerate(args)], **kwargs)
+            value = f(*[replaced.get(k, argument) for k, argument in enumerate(args)], **kwargs)
+            return value, [_loss_in(operation, value, has_aux)]
 
-        recording = _Recording(operation, tuple([args[position] for position in positions]))
-        value = recording.run(call)
-        loss = _loss_in(operation, value, has_aux)
-        seeds = [(recording.tape.place(loss), ones_like(loss))]
-        gradients = recording.gradients(recording.tape.steps, seeds)
-        return value, gradients if isinstance(argnums, Sequence) else gradients[0]
+        recording = _Recording(operation, call, tuple([args[position] for position in positions]))
+        gradients = recording.gradients(recording.steps, [ones_like(recording.outputs[0])])
+        return recording.result, gradients if isinstance(argnums, Sequence) else gradients[0]
 
     return differentiated
 
@@ -139,7 +175,7 @@ def _differentiated(
 def value_and_grad(
     f: Callable[..., Any], argnums: int | Sequence[int] = 0, *, has_aux: bool = False
 ) -> Callable[..., tuple[Any, Any]]:
-    """Return a function that gives ``(f(...), gradient)``, from one call of `f`.
+    """Return a function that gives ``(f(...), gradient)``.
 
     The parameters are those of `grad`. With `has_aux`, it gives ``((loss, aux), gradient)``.
     """
@@ -155,6 +191,9 @@ def grad(
     and dtypes, in new tensors. For complex ``x = a + ib`` it is ``∂f/∂a + i ∂f/∂b``, so that
     ``x - rate * gradient`` descends.
 
+    If equal or vanishing values in a factorisation hide a part of the gradient, `f` is called two
+    or three more times, at nearby arguments. Under `capture` the gradient is then NaN.
+
     Parameters
     ----------
     f : callable
@@ -169,7 +208,8 @@ def grad(
     ------
     GradientError
         A RuntimeError, if a traced tensor meets an operation with no rule, is overwritten while
-        the gradient needs it, or leaves for the host, another thread or another gradient.
+        the gradient needs it, or leaves for the host, another thread or another gradient. Also
+        if `f` must be called again, but cannot be, or is not smooth.
     """
     differentiated = _differentiated("grad", f, argnums, has_aux)
 
@@ -215,17 +255,21 @@ def vjp(f: Callable[..., Any], *args: Any) -> tuple[Any, Callable[[Any], tuple[A
     ``pullback(cotangent)`` returns a tuple with the gradient of ``vdot(cotangent, result).real``
     for each argument, as in `grad`. The cotangent has the result's structure and shapes, where
     None stands for zeros. The pullback can be called many times, and holds the intermediate
-    tensors until it is dropped.
+    tensors until it is dropped. It may call `f` again, as `grad` may.
     """
-    recording = _Recording("vjp", args)
-    result = recording.run(lambda traced: f(*traced))
-    skeleton, outputs = _take_apart("vjp", result)
-    places = [recording.tape.place(output) for output in outputs]
+
+    def call(traced: tuple[Any, ...]) -> tuple[Any, list[Tensor]]:
+        result = f(*traced)
+        skeleton, outputs = _take_apart("vjp", result)
+        return (result, skeleton), outputs
+
+    recording = _Recording("vjp", call, args)
+    result, skeleton = recording.result
 
     def pullback(cotangent: Any) -> tuple[Any, ...]:
-        triples = zip(places, outputs, _aligned(skeleton, cotangent), strict=True)
-        seeds = [(place, _seed(output, g)) for place, output, g in triples if g is not None]
-        return tuple(recording.gradients(recording.tape.steps.copy(), seeds))
+        pairs = zip(recording.outputs, _aligned(skeleton, cotangent), strict=True)
+        seeds = [None if g is None else _seed(output, g) for output, g in pairs]
+        return tuple(recording.gradients(recording.steps.copy(), seeds))
 
     return result, pullback
 

@@ -6,7 +6,8 @@ tape, equal values are moved a little apart before the function sees them. The f
 exact for a matrix nearby, where the usual formulas hold.
 
 Zeros are raised likewise, to just below rounding. A later factorisation disturbs the cotangents by
-as much as these steps, so the rules take a quotient only where nothing else gives the entry.
+as much as these steps, so each rule reports to `Doubts` how far it moved, and any quotient that it
+cannot trust. `_nearby` then recovers the gradient.
 """
 
 import math
@@ -19,6 +20,7 @@ from gputensor._cuda import recording as graphs
 from gputensor._ops import reductions, tape
 from gputensor._ops.copies import write_diagonal
 from gputensor._tensor import Tensor
+from gputensor.autodiff._doubts import Doubts
 from gputensor.autodiff._tape import current_tape
 from gputensor.conversion import copyto
 from gputensor.creation import tril
@@ -26,6 +28,7 @@ from gputensor.elementwise import where
 from gputensor.linalg._matrices import epsilon
 from gputensor.ranges import arange
 from gputensor.shaping import moveaxis
+from gputensor.ufuncs import minimum
 
 
 def stand_in(name: str, plain: Callable[..., Any]) -> Callable[[Callable[..., Any]], None]:
@@ -64,17 +67,24 @@ def closeness(values: Tensor) -> float:
     return math.pow(epsilon(values), 0.25)
 
 
-def are_apart(values: Tensor, count: int | None = None) -> bool:
-    """Whether no sorted values are close, nor, given a count, the last of so many to the next or 0.
+def least_gap(values: Tensor, count: int | None = None) -> float:
+    """The least relative gap in sorted values or, given a count, after each of so many (then 0).
 
-    Nothing need then be moved or denoised, which saves most of a rule's launches. The factorisation
-    has just synchronised; a graph cannot, and always takes the long way.
+    Above `closeness`, nothing need be moved or denoised, which saves most of a rule's launches. The
+    factorisation has just synchronised; a graph cannot, and always takes the long way.
     """
     if graphs.is_recording():
-        return False
+        return 0.0
     found = values.numpy()
     gaps = np.diff(found) if count is None else -np.diff(found, append=0)[..., :count]
-    return bool((gaps > closeness(values) * abs(found).max(-1, keepdims=True)).all())
+    scale = abs(found).max(-1, keepdims=True)
+    return float((gaps / np.where(scale == 0, 1, scale)).min(initial=math.inf))
+
+
+def is_safe(gap: float, values: Tensor, doubts: Doubts) -> bool:
+    """Whether, with this least gap, nothing has been moved and nothing `is_unresolved`."""
+    is_unmoved = gap > math.sqrt(epsilon(values))
+    return is_unmoved and doubts.epsilon + doubts.shift <= disturbance(values) * gap
 
 
 def least_value(scale: Tensor) -> Tensor:
@@ -126,6 +136,28 @@ def is_drowned(norms: Tensor, mismatches: Tensor, is_null: Tensor) -> Tensor:
     part of it. `mismatches` says by how much each misses that.
     """
     return is_null & (norms <= matrix_noise(norms)) & (mismatches > disturbance(norms) * norms)
+
+
+def nearest_gaps(values: Tensor) -> Tensor:
+    """The distance from each value to its nearest neighbour, as a row."""
+    distances = abs(values[..., None, :] - values[..., None])
+    set_diagonal(distances, math.inf)
+    return distances.min(-2, keepdims=True)
+
+
+def is_unresolved(
+    norms: Tensor, gaps: Tensor, doubts: Doubts, gradient: Tensor | None = None
+) -> Tensor:
+    """Which cotangents of these norms hold too much noise to be divided by their relative gaps.
+
+    Each has its own rounding, which counts for more if they cancel to a smaller `gradient`, for a
+    matrix of size 1. Later factorisations add theirs and their shifts.
+    """
+    size = reductions.norm(norms, -1, True)
+    if gradient is not None:
+        size = minimum(size, reductions.norm(gradient, (-2, -1), True))
+    noise: Tensor = 4 * epsilon(norms) * norms + (doubts.epsilon + doubts.shift) * size
+    return (gaps <= closeness(norms)) & (noise > disturbance(norms) * gaps * size)
 
 
 def denoise(entries: Tensor, noise: Tensor) -> None:

@@ -4,13 +4,13 @@ import math
 from typing import Any, NamedTuple
 
 from gputensor._tensor import Tensor
+from gputensor.autodiff._doubts import Doubts
 from gputensor.autodiff.rules import _spectra
 from gputensor.conversion import copyto
 from gputensor.creation import zeros_like
 from gputensor.elementwise import where
 from gputensor.joining import concatenate
-from gputensor.shaping import broadcast_to
-from gputensor.ufuncs import equal, subtract
+from gputensor.ufuncs import equal, maximum, minimum, subtract
 
 
 class Factors(NamedTuple):
@@ -22,7 +22,12 @@ class Factors(NamedTuple):
     split: Tensor  # the values as they were moved
     kept: int
     absorb: str | None
-    are_apart: bool
+    least_gap: float
+    is_split: bool
+
+    @property
+    def are_apart(self) -> bool:
+        return self.least_gap > _spectra.closeness(self.s)
 
 
 class _Side(NamedTuple):
@@ -60,7 +65,8 @@ def _side(
         drowned = _spectra.is_drowned(norms, abs(mismatches)[..., None, :], is_null)
     if outside is not None:
         _spectra.denoise(outside, noise)
-        outside /= where(drowned, math.inf, head[..., None, :])
+        positive = maximum(head, _spectra.least_value(_spectra.nonzero(factors.s[..., :1])))
+        outside /= where(drowned, math.inf, positive[..., None, :])
     _spectra.make_skew(turn[..., :kept, :], noise)
     return _Side(turn, outside, overlaps, norms, drowned)
 
@@ -81,6 +87,8 @@ def _quotients(
     if resolves_equal:
         equal(among_kept, 0, out=is_equal[..., :kept, :])
     together = (left.turn + right.turn) / where(is_equal, math.inf, 2 * differences)
+    if resolves_equal:
+        is_equal[..., :kept, :] = False
     opposed = (left.turn - right.turn) / where(is_equal & is_null, math.inf, 2 * (columns + rows))
     return together + opposed, together[..., kept:, :] - opposed[..., kept:, :]
 
@@ -94,38 +102,48 @@ def _if_absorbed(side: str, left: _Side, right: _Side, head: Tensor) -> Any:
     return left.overlaps / columns if side == "left" else adjoint / rows
 
 
-def _explains(diagonal: Tensor, g_head: Tensor) -> Tensor:
-    """For each pair, whether the values' cotangents bear out an estimate with this diagonal.
-
-    A function of the values alone, such as their norm, adds the same to those of a cluster.
-    """
-    tolerance = _spectra.disturbance(g_head)
-    misses, diagonal = (diagonal - g_head)[..., None, :], diagonal[..., None, :]
-    fits = abs(misses) < tolerance * abs(diagonal)
-    return (fits & fits.mT) | (abs(misses - misses.mT) < tolerance * abs(diagonal - diagonal.mT))
-
-
 def _steadied(
-    block: Tensor, left: _Side, right: _Side, head: Tensor, g_head: Tensor, absorb: str | None
+    block: Tensor, left: _Side, right: _Side, head: Tensor, absorb: str, doubts: Doubts
 ) -> Tensor:
-    """Replace the quotients between close values, if the values were just multiplied into a side.
-
-    A function may do that itself, so with no `absorb` each side is tried.
-    """
+    """Replace the quotients between close values, which were just multiplied into a side."""
     gaps = abs(head[..., None, :] - head[..., None])
     norms = left.norms + right.norms
     noise = _spectra.disturbance(head) * (norms + norms.mT) + _spectra.matrix_noise(norms)
+    noise += 4 * doubts.shift * norms.max(-1, keepdims=True)
     doubt = where(gaps <= _spectra.closeness(head) * head[..., None, :1], noise / gaps, 0)
-    steadied = block
-    for side in [absorb] if absorb else ["left", "right"]:
-        estimate = broadcast_to(_if_absorbed(side, left, right, head), block.shape)
-        distances = abs(estimate - block)
-        is_better = distances < doubt
-        if absorb is None:
-            is_better &= _explains(estimate.diagonal(0, -2, -1).real, g_head)
-            doubt = where(is_better, distances, doubt)
-        steadied = where(is_better, estimate, steadied)
-    return steadied
+    estimate = _if_absorbed(absorb, left, right, head)
+    return where(abs(estimate - block) < doubt, estimate, block)
+
+
+def _report(
+    doubts: Doubts, left: _Side, right: _Side, g_head: Any, core: Tensor, factors: Factors
+) -> None:
+    """Say whether noise was divided by a tiny gap, and how far the values that are used moved."""
+    s, kept, absorb = factors.s, factors.kept, factors.absorb
+    bare = {"left": [right], "right": [left]}.get(absorb or "", [left, right])
+    is_cut = g_head is not None and kept < s.shape[-1]
+    leaves_span = is_cut or any(side.outside is not None for side in bare)
+    if g_head is None and not leaves_span:
+        return
+    scale = _spectra.nonzero(s[..., None, :1])
+    sizes, found = factors.split[..., None, :kept] / scale, s[..., None, :kept] / scale
+    norms, is_lost = left.norms + right.norms, left.drowned | right.drowned
+    if absorb is None and g_head is not None:
+        gaps = minimum(sizes, _spectra.nearest_gaps(sizes[..., 0, :]))
+        is_lost |= _spectra.is_unresolved(norms, gaps, doubts, core * scale)
+    elif leaves_span or absorb == "both":
+        is_lost |= _spectra.is_unresolved(norms if len(bare) == 2 else bare[0].norms, sizes, doubts)
+    if is_cut:
+        is_lost |= found <= _spectra.rounding(s)
+    # What was sliced away has no cotangent. Neither have the bare vectors of a zero matrix.
+    is_used = norms != 0
+    if leaves_span:
+        doubts.add_losses((found[..., :1] == 0) & ~is_used)
+    if g_head is not None:
+        is_used |= g_head[..., None, :] != 0
+    doubts.add_losses(is_lost & is_used)
+    if factors.is_split and g_head is not None:
+        doubts.add_shifts(where(is_used, sizes - found, 0))
 
 
 def from_values(g: Tensor, u: Tensor, vh: Tensor) -> Tensor:
@@ -133,23 +151,28 @@ def from_values(g: Tensor, u: Tensor, vh: Tensor) -> Tensor:
     return (u[..., :count] * g[..., None, :]) @ vh[..., :count, :]
 
 
-def _projected(gs: list[Any], factors: Factors) -> tuple[Tensor, Tensor | None]:
+def _projected(gs: list[Any], doubts: Doubts, factors: Factors) -> tuple[Tensor, Tensor | None]:
     """The gradient times the kept right vectors, and the kept left ones times what that leaves."""
     g_u, g_head, g_vh = gs
-    u, s, vh, split, kept, absorb, are_apart = factors
+    if g_head is None:  # The loss has not seen the values move.
+        factors = factors._replace(split=factors.s)
+    u, s, vh, split, kept, absorb, _, is_split = factors
     count = s.shape[-1]
     is_null = s[..., None, :kept] <= _spectra.rounding(s) * s[..., None, :1]
     left = _side(u, g_u, g_head, factors, is_null)
     right = _side(vh.H, None if g_vh is None else g_vh.H, g_head, factors, is_null)
-    resolves_equal = g_head is not None and absorb is None
+    resolves_equal = g_head is not None and is_split
     core, towards_discarded = _quotients(left, right, s, split, is_null, resolves_equal)
-    if g_head is not None and not are_apart:
+    if g_head is not None and not factors.are_apart:
         block, drowned = core[..., :kept, :], left.drowned | right.drowned
         if absorb is None:
             copyto(block, 0, where=(drowned & is_null.mT) | (drowned.mT & is_null))
-        block[...] = _steadied(block, left, right, split[..., :kept], g_head, absorb)
+        else:
+            block[...] = _steadied(block, left, right, split[..., :kept], absorb, doubts)
     if g_head is not None:
         _spectra.set_diagonal(core.real, g_head)
+    if not (factors.are_apart or _spectra.is_safe(factors.least_gap, s, doubts)):
+        _report(doubts, left, right, g_head, core, factors)
 
     columns = u[..., :count] @ core
     if left.outside is not None:
@@ -161,7 +184,7 @@ def _projected(gs: list[Any], factors: Factors) -> tuple[Tensor, Tensor | None]:
     return columns, rows
 
 
-def pullback(gs: list[Any], *saved: Any) -> Tensor:
+def pullback(gs: list[Any], doubts: Doubts, *saved: Any) -> Tensor:
     """Takes the cotangents of the first `kept` or of all vectors, and of two runs of the values.
 
     `saved` holds the fields of `Factors`.
@@ -173,7 +196,7 @@ def pullback(gs: list[Any], *saved: Any) -> Tensor:
         pairs = zip((g_head, *g_tail), (s[..., :kept], s[..., kept:]), strict=False)
         g_values = [zeros_like(values) if g is None else g for g, values in pairs]
         return from_values(concatenate(g_values, -1), u, vh)
-    columns, rows = _projected(gs[:3], factors)
+    columns, rows = _projected(gs[:3], doubts, factors)
     cotangent = columns @ vh[..., :kept, :]
     if rows is not None:
         cotangent += u[..., :kept] @ rows

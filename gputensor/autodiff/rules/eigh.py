@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from gputensor._tensor import Tensor
+from gputensor.autodiff._doubts import Doubts
 from gputensor.autodiff._tape import Tape
 from gputensor.autodiff.rules import _spectra
 from gputensor.autodiff.rules._spectra import stand_in
@@ -11,8 +12,9 @@ from gputensor.elementwise import where
 from gputensor.linalg import _drivers
 from gputensor.ufuncs import minimum, sqrt
 
-# If any values were close: all as they were found, their rounding, and which stay within that.
-_Unsplit = tuple[Tensor, Tensor, Tensor] | None
+# If any values were close: all as they were found, their rounding, which stay within that, and
+# their least gap.
+_Unsplit = tuple[Tensor, Tensor, Tensor, float] | None
 
 
 def _gaps(values: Tensor) -> tuple[Tensor, Tensor]:
@@ -31,11 +33,13 @@ def _gaps(values: Tensor) -> tuple[Tensor, Tensor]:
     return where(is_null, minimum(widest, room), widest * sqrt(sizes / scale)), noise
 
 
-def _from_values(gs: list[Tensor], vectors: Tensor, lower: bool) -> Tensor:
+def _from_values(gs: list[Tensor], _: Doubts, vectors: Tensor, lower: bool) -> Tensor:
     return _spectra.read_triangle((vectors * (2 * gs[0][..., None, :])) @ vectors.H, lower)
 
 
-def _in_eigenbasis(gs: list[Any], values: Tensor, vectors: Tensor, unsplit: _Unsplit) -> Tensor:
+def _in_eigenbasis(
+    gs: list[Any], doubts: Doubts, values: Tensor, vectors: Tensor, unsplit: _Unsplit
+) -> Tensor:
     """Twice the gradient, which is Hermitian."""
     g_values, g_vectors = gs
     core: Tensor = vectors.H @ g_vectors
@@ -43,36 +47,44 @@ def _in_eigenbasis(gs: list[Any], values: Tensor, vectors: Tensor, unsplit: _Uns
         _spectra.make_skew(core, None)
         core /= values[..., None, :] - values[..., None]
     else:
-        found, noise, is_crowded = unsplit
+        found, noise, is_crowded, gap = unsplit
         norms = _spectra.column_norms(g_vectors)
         _spectra.make_skew(core, _spectra.column_noise(norms, is_crowded[..., None, :]))
-        # For a loss that ignores the values, a term between equal ones is only rounding.
-        if g_values is None:
+        # Unless the loss uses values that were split, a term between equal ones is only rounding.
+        if g_values is None or values is found:
             is_equal = abs(found[..., None, :] - found[..., None]) <= noise[..., None]
         else:
             is_equal = values[..., None, :] == values[..., None]
         core /= where(is_equal, math.inf, values[..., None, :] - values[..., None])
     _spectra.set_diagonal(core, 0 if g_values is None else 2 * g_values)
+    if unsplit is not None and g_values is not None and not _spectra.is_safe(gap, values, doubts):
+        scale = _spectra.nonzero(abs(found).max(-1, keepdims=True))
+        gaps = _spectra.nearest_gaps(values / scale)
+        is_used = (norms != 0) | (g_values != 0)[..., None, :]
+        is_lost = _spectra.is_unresolved(norms, gaps, doubts, core * scale[..., None])
+        doubts.add_losses(is_used & is_lost)
+        doubts.add_shifts(where(is_used, ((found - values) / scale)[..., None, :], 0))
     return core
 
 
 def _pullback(
-    gs: list[Any], values: Tensor, vectors: Tensor, unsplit: _Unsplit, lower: bool
+    gs: list[Any], doubts: Doubts, values: Tensor, vectors: Tensor, unsplit: _Unsplit, lower: bool
 ) -> Tensor:
     if gs[1] is None:
-        return _from_values(gs, vectors, lower)
-    twice = vectors @ _in_eigenbasis(gs, values, vectors, unsplit) @ vectors.H
+        return _from_values(gs, doubts, vectors, lower)
+    twice = vectors @ _in_eigenbasis(gs, doubts, values, vectors, unsplit) @ vectors.H
     return _spectra.read_triangle(twice, lower)
 
 
 @stand_in("eigh", _drivers.eigh)
 def _eigh(recorder: Tape, operation: str, a: Tensor, lower: bool) -> tuple[Tensor, Tensor]:
-    values, vectors = _drivers.eigh(operation, a, lower)
-    unsplit = None
-    if not _spectra.are_apart(values):
-        gaps, noise = _gaps(values)
-        unsplit = values, noise, gaps <= noise
-        values = -_spectra.spread_out(-values, gaps)
+    found, vectors = _drivers.eigh(operation, a, lower)
+    values, unsplit = found, None
+    if (gap := _spectra.least_gap(found)) <= _spectra.closeness(found):
+        gaps, noise = _gaps(found)
+        unsplit = found, noise, gaps <= noise, gap
+        if not recorder.scope.history.is_repeat:
+            values = -_spectra.spread_out(-found, gaps)
     saved = values, vectors, unsplit, lower
     recorder.factorisation(operation, a, (values, vectors), _pullback, *saved)
     return values, vectors

@@ -1,10 +1,14 @@
 """The QR factorisation. A vanishing pivot is raised a little, as equal values are split."""
 
-from typing import Any
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from gputensor._cuda import recording as graphs
 from gputensor._ops import reductions
 from gputensor._tensor import Tensor
+from gputensor.autodiff._doubts import Doubts
 from gputensor.autodiff._tape import Tape
 from gputensor.autodiff.rules import _spectra
 from gputensor.autodiff.rules._spectra import column_norms, nonzero, stand_in
@@ -12,11 +16,17 @@ from gputensor.conversion import copyto
 from gputensor.creation import zeros_like
 from gputensor.elementwise import where
 from gputensor.linalg import _drivers, solve_triangular
-from gputensor.linalg._matrices import epsilon
+from gputensor.linalg._matrices import epsilon, identities
 from gputensor.ufuncs import maximum, minimum
 
-# Unless the host has seen that none has: which matrices have a weak pivot, and which rows are null.
-_Weakness = tuple[Tensor, Tensor] | None
+
+class _Weakness(NamedTuple):
+    """What is known of the pivots, unless the host has seen that none is weak."""
+
+    least_pivot: float
+    is_weak: Tensor  # for each matrix
+    is_null: Tensor  # for each row of R
+    shifts: Tensor | None  # how far each pivot was moved, relative to the matrix
 
 
 def _column_scales(a: Tensor) -> tuple[Tensor, Tensor]:
@@ -46,21 +56,22 @@ def _of_full_rank(operation: str, a: Tensor, scales: Tensor) -> Tensor:
     return raised
 
 
-def _is_well_pivoted(r: Tensor) -> bool:
-    """Whether no pivot is weak, as far as the host can know. Nothing then needs any care."""
+def _least_pivot(r: Tensor) -> float:
+    """Relative to its matrix, as far as the host can know."""
     if graphs.is_recording():
-        return False
-    least = _spectra.closeness(r) * reductions.norm(r, (-2, -1))[..., None]
-    return bool((abs(r.diagonal(0, -2, -1).real) > least).all())
+        return 0.0
+    ratios = abs(r.diagonal(0, -2, -1).real) / reductions.norm(r, (-2, -1))[..., None]
+    return float(np.nan_to_num(ratios.numpy()).min(initial=1))
 
 
 def _factors(
     operation: str, a: Tensor, mode: str, nonnegative: bool
-) -> tuple[Tensor, Tensor, _Weakness]:
-    """Q, and an R with no vanishing pivot."""
+) -> tuple[Tensor, Tensor, tuple[Any, ...]]:
+    """Q, an R with no vanishing pivot, and the fields of `_Weakness` if it has any."""
     q, r = _drivers.qr(operation, a, mode, nonnegative)
-    if _is_well_pivoted(r):
-        return q, r, None
+    least_pivot = _least_pivot(r)
+    if least_pivot > _spectra.closeness(r):
+        return q, r, ()
     scales = _column_scales(a)
     pivots, least, rows = _pivots(r, scales)
     largest = nonzero(rows[..., :1])
@@ -72,17 +83,37 @@ def _factors(
         q, r = _drivers.qr(operation, a, mode, nonnegative)
         pivots, least, rows = _pivots(r, scales)
     raised = where(abs(pivots) < least, where(pivots < 0, -least, least), pivots)
+    shifts = None
+    if least_pivot <= math.sqrt(epsilon(r)):
+        shifts = abs(raised - pivots) / largest + compound[..., None] * _spectra.splitting(pivots)
     _spectra.set_diagonal(r, raised)
     is_weak = (abs(raised) <= _spectra.closeness(r) * largest).any(-1, keepdims=True)
     is_null = rows <= _spectra.rounding(rows) * largest
-    return q, r, (is_weak[..., None, :], is_null[..., None, :])
+    return q, r, (least_pivot, is_weak[..., None, :], is_null[..., None, :], shifts)
+
+
+def _divisors(r: Tensor, is_used: Tensor) -> Tensor:
+    """What each column of Q's cotangent is in effect divided by, which can be far below its pivot.
+
+    That is relative to the matrix or, for a loss that does not use R, to each column.
+    """
+    count = r.shape[-2]
+    scales = where(is_used, reductions.norm(r, (-2, -1))[..., None], _column_scales(r)[1])
+    inverse = solve_triangular(r[..., :count] / scales[..., None, :], identities(r, count))
+    return 1 / column_norms(inverse)
 
 
 def _make_clean_skew(
-    turn: Tensor, outside: Tensor | None, g_q: Tensor, balance: Tensor, masks: tuple[Tensor, Tensor]
+    turn: Tensor,
+    outside: Tensor | None,
+    g_q: Tensor,
+    balance: Tensor,
+    r: Tensor,
+    weakness: _Weakness,
+    doubts: Doubts,
 ) -> None:
     """Make `turn` skew, and rid it and `outside` of what weak pivots would blow up."""
-    is_weak, is_null = masks
+    least_pivot, is_weak, is_null, shifts = weakness
     norms = column_norms(g_q)
     sizes = norms + column_norms(balance)
     noise = _spectra.column_noise(sizes, is_null)
@@ -94,9 +125,18 @@ def _make_clean_skew(
     # It all vanishes for a loss that does not depend on the basis between Q and R.
     whole = _spectra.disturbance(turn) * reductions.norm(sizes, -1, True)
     copyto(turn, 0, where=is_weak & (reductions.norm(turn, (-2, -1), True) <= whole))
+    if _spectra.is_safe(least_pivot, r, doubts):
+        return
+    is_lost = _spectra.is_unresolved(norms, _divisors(r, balance.any()), doubts)
+    if outside is None:
+        doubts.add_losses(is_lost & turn.any((-2, -1), keepdims=True))
+    else:
+        doubts.add_losses(is_lost & norms.any(-1, keepdims=True) | drowned)
+    if shifts is not None:
+        doubts.add_shifts(shifts)
 
 
-def _pullback(gs: list[Any], q: Tensor, r: Tensor, weakness: _Weakness) -> Tensor:
+def _pullback(gs: list[Any], doubts: Doubts, q: Tensor, r: Tensor, *weakness: Any) -> Tensor:
     g_r, g_q = gs[0], gs[1] if len(gs) > 1 else None
     count = min(r.shape[-2:])
     g_r = zeros_like(r) if g_r is None else g_r
@@ -108,10 +148,10 @@ def _pullback(gs: list[Any], q: Tensor, r: Tensor, weakness: _Weakness) -> Tenso
     balance = g_r @ r.H
     turn = overlaps - balance
     outside = _spectra.beyond_span(q, g_q, overlaps, rest) if q.shape[-2] > count else None
-    if weakness is None:
+    if not weakness:
         _spectra.make_skew(turn, None)
     else:
-        _make_clean_skew(turn, outside, g_q, balance, weakness)
+        _make_clean_skew(turn, outside, g_q, balance, r, _Weakness(*weakness), doubts)
     sides = q @ _spectra.lower_half(turn)
     if outside is not None:
         sides += outside
@@ -125,12 +165,12 @@ def _qr(
     recorder: Tape, operation: str, a: Tensor, mode: str, nonnegative: bool = False
 ) -> tuple[Tensor, Tensor]:
     q, r, weakness = _factors(operation, a, mode, nonnegative)
-    recorder.factorisation(operation, a, (r, q), _pullback, q, r, weakness)
+    recorder.factorisation(operation, a, (r, q), _pullback, q, r, *weakness)
     return q, r
 
 
 @stand_in("triangular_factor", _drivers.triangular_factor)
 def _triangular(recorder: Tape, operation: str, a: Tensor, nonnegative: bool = False) -> Tensor:
     q, r, weakness = _factors(operation, a, "reduced", nonnegative)
-    recorder.factorisation(operation, a, (r,), _pullback, q, r, weakness)
+    recorder.factorisation(operation, a, (r,), _pullback, q, r, *weakness)
     return r

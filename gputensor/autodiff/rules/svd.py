@@ -14,20 +14,23 @@ from gputensor.linalg import _drivers, _truncation
 from gputensor.ufuncs import maximum
 
 
-def _prepared(u: Tensor, s: Tensor, vh: Tensor, kept: int, absorb: str | None) -> Factors:
+def _prepared(
+    recorder: Tape, u: Tensor, s: Tensor, vh: Tensor, kept: int, absorb: str | None
+) -> Factors:
     """Make the kept values positive and, unless they will be absorbed, distinct."""
-    if _spectra.are_apart(s, kept):
-        return Factors(u, s, vh, s, kept, absorb, True)
+    gap = _spectra.least_gap(s, kept)
+    if gap > _spectra.closeness(s):
+        return Factors(u, s, vh, s, kept, absorb, gap, False)
     head = maximum(s[..., :kept], _spectra.least_value(nonzero(s[..., :1])))
-    if absorb is None:
+    if is_split := absorb is None and not recorder.scope.history.is_repeat:
         head = _spectra.spread_out(head, head * _spectra.splitting(head))
     split = head if kept == s.shape[-1] else concatenate([head, s[..., kept:]], -1)
-    return Factors(u, s, vh, split, kept, absorb, False)
+    return Factors(u, s, vh, split, kept, absorb, gap, is_split)
 
 
 def _record(recorder: Tape, operation: str, a: Tensor, found: tuple[Tensor, ...]) -> Any:
     u, s, vh = found
-    factors = _prepared(u, s, vh, s.shape[-1], None)
+    factors = _prepared(recorder, u, s, vh, s.shape[-1], None)
     results = u, factors.split, vh
     recorder.factorisation(operation, a, results, pullback, *factors)
     return results
@@ -46,7 +49,7 @@ def _full(recorder: Tape, operation: str, a: Tensor) -> Any:
 @stand_in("svdvals", _drivers.svdvals)
 def _values(recorder: Tape, operation: str, a: Tensor) -> Tensor:
     u, s, vh = _drivers.svd(operation, a)
-    recorder.factorisation(operation, a, (s,), lambda gs, *saved: from_values(*gs, *saved), u, vh)
+    recorder.factorisation(operation, a, (s,), lambda gs, _, *uv: from_values(*gs, *uv), u, vh)
     return s
 
 
@@ -63,7 +66,8 @@ def _truncated(
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     u, s, vh = _drivers.svd(operation, a)
     *_, kept = factor.truncate(s, truncation)
-    factors = _prepared(u, s, vh, kept, absorb)
+    kept = min(recorder.scope.history.bond(kept), s.shape[-1])
+    factors = _prepared(recorder, u, s, vh, kept, absorb)
     left, head, right = u[..., :kept], factors.split[..., :kept].copy(), vh[..., :kept, :]
     tails = [s[..., kept:].copy()] if kept < s.shape[-1] else []
     results = left, head, right, *tails
