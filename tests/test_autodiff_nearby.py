@@ -220,3 +220,11 @@ def test_a_graph_gives_nan_for_just_the_replays_that_lose_a_block(gpu):
     assert gt.isnan(gradient(deficient())).all()
     found = gradient(next(matrices((1, 0.5, 0.2), 2)))
     np.testing.assert_allclose(found.numpy(), weights.numpy(), atol=1e-6)
+
+
+@pytest.mark.parametrize("rows", [60, 65])
+def test_qr_whose_pivots_hide_that_it_is_singular(device, rows):
+    a = isometry(rows, 60, "float64", 0) @ (2 * np.eye(60) - np.tri(60).T)
+    cotangent = random_array(a.shape, "float64", 3)
+    (found,) = gt.vjp(lambda a: gt.matmul(*linalg.qr(a)), gt.asarray(a))[1](cotangent)
+    np.testing.assert_allclose(found.numpy(), cotangent, atol=1e-8)

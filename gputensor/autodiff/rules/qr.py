@@ -57,11 +57,20 @@ def _of_full_rank(operation: str, a: Tensor, scales: Tensor) -> Tensor:
 
 
 def _least_pivot(r: Tensor) -> float:
-    """Relative to its matrix, as far as the host can know."""
+    """Relative to its matrix, as far as the host can know, or the least divisor that they hide."""
     if graphs.is_recording():
         return 0.0
-    ratios = abs(r.diagonal(0, -2, -1).real) / reductions.norm(r, (-2, -1))[..., None]
-    return float(np.nan_to_num(ratios.numpy()).min(initial=1))
+    count = min(r.shape[-2:])
+    square = r[..., :count, :count] / reductions.norm(r, (-2, -1), True)
+    least = _least(abs(square.diagonal(0, -2, -1).real))
+    if least <= math.sqrt(epsilon(r)):
+        return least
+    # Fair pivots can belong to a nearly singular matrix, such as Kahan's.
+    return _least(1 / column_norms(solve_triangular(square, identities(r, count))))
+
+
+def _least(values: Tensor) -> float:
+    return float(np.nan_to_num(values.numpy()).min(initial=1))
 
 
 def _factors(
