@@ -72,6 +72,25 @@ def test_the_result_returns_to_the_operands_device(client, gpu, capsys):
     assert "gputensor" not in str(plugins)
 
 
+def test_a_killed_client_leaves_no_operands_behind(client, run_program):
+    run = run_program(
+        f"""
+        import os, distributed
+        from gputensor.contraction import cluster
+        cluster._Tasks.wait = lambda *_: os.kill(os.getpid(), 9)
+        client = distributed.Client({client.scheduler.address!r})
+        gt.distributed.einsum({TETRAHEDRON!r}, *[gt.ones((7, 7, 7))] * 4, memory_limit=400)
+        """,
+        prelude="",
+        GPUTENSOR_DEVICE="cpu",
+    )
+    assert run.returncode == -signal.SIGKILL
+    deadline = time.monotonic() + 20
+    while "gputensor" in str(client.run(lambda dask_worker: list(dask_worker.plugins))):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
 def test_workers_compute_on_their_own_gpus(client, gpu):
     def use_gpu():
         if os.environ["GPUTENSOR_TEST_GPU"] == "emulator":

@@ -6,7 +6,7 @@ import uuid
 from typing import Any
 
 import numpy as np
-from distributed import Client, Future, WorkerPlugin, as_completed, get_worker
+from distributed import Client, Future, SchedulerPlugin, WorkerPlugin, as_completed, get_worker
 from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
@@ -60,6 +60,22 @@ class _Operands(WorkerPlugin):  # type: ignore[misc]
         return self.prepared
 
 
+def _name_prefix(client_id: str) -> str:
+    return f"gputensor-einsum-{client_id}-"
+
+
+class _Sweeper(SchedulerPlugin):  # type: ignore[misc]
+    """Frees the networks of a client that was killed before it could."""
+
+    name = "gputensor-sweeper"
+    idempotent = True
+
+    def remove_client(self, scheduler: Any, client: str) -> None:
+        for name in scheduler.worker_plugins:
+            if name.startswith(_name_prefix(client)):
+                scheduler.loop.add_callback(scheduler.unregister_worker_plugin, None, name)
+
+
 def _contract_slices(plugin: str, pieces: range, terms: range) -> NDArray[Any]:
     plan, slots = get_worker().plugins[plugin].prepare()
     return np.array([add_slices("einsum", plan, slots, piece, terms).numpy() for piece in pieces])
@@ -81,6 +97,7 @@ class _Tasks:
 
     def send(self, operands: _Operands) -> None:
         """Dask abandons a broadcast if a worker dies during it, so then it is made again."""
+        self.client.register_plugin(_Sweeper())
         for retries_left in reversed(range(SENDING_ATTEMPTS)):
             try:
                 self.client.register_plugin(operands, name=self.plugin)
@@ -125,7 +142,7 @@ def run_on_cluster(
     groups = [pieces[start : start + step] for start in pieces[::step]]
     result = np.empty([network.extents[label] for label in network.output], result_dtype(tensors))
 
-    tasks = _Tasks(client, f"gputensor-einsum-{uuid.uuid4().hex}")
+    tasks = _Tasks(client, _name_prefix(client.id) + uuid.uuid4().hex)
     sums: list[Future] = []
     try:
         tasks.send(_Operands(equation, plan, tensors))
