@@ -211,7 +211,7 @@ def test_a_function_that_changes_is_refused(device):
 def test_a_corner_is_refused(device):
     a = deficient()
     with pytest.raises(gt.GradientError, match="not smooth"):
-        gt.grad(lambda x: twice_factorised(x) + gt.maximum(x, a).sum() / 2)(a)
+        gt.grad(lambda x: twice_factorised(x) + gt.where(x > a, x, a).sum())(a)
 
 
 def test_a_graph_gives_nan_for_just_the_replays_that_lose_a_block(gpu):
