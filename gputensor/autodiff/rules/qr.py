@@ -66,7 +66,7 @@ def _least_pivot(r: Tensor) -> float:
     if least <= math.sqrt(epsilon(r)):
         return least
     # Fair pivots can belong to a nearly singular matrix, such as Kahan's.
-    return _least(1 / column_norms(solve_triangular(square, identities(r, count))))
+    return _least(_divisors(square))
 
 
 def _least(values: Tensor) -> float:
@@ -101,15 +101,15 @@ def _factors(
     return q, r, (least_pivot, is_weak[..., None, :], is_null[..., None, :], shifts)
 
 
-def _divisors(r: Tensor, is_used: Tensor) -> Tensor:
-    """What each column of Q's cotangent is in effect divided by, which can be far below its pivot.
+def _divisors(square: Tensor) -> Tensor:
+    """What each column of Q's cotangent is in effect divided by. It can be far below its pivot."""
+    return 1 / column_norms(solve_triangular(square, identities(square, square.shape[-1])))
 
-    That is relative to the matrix or, for a loss that does not use R, to each column.
-    """
-    count = r.shape[-2]
+
+def _scaled_square(r: Tensor, is_used: Tensor) -> Tensor:
+    """The leading columns, relative to the matrix or, for a loss that does not use R, to each."""
     scales = where(is_used, reductions.norm(r, (-2, -1))[..., None], _column_scales(r)[1])
-    inverse = solve_triangular(r[..., :count] / scales[..., None, :], identities(r, count))
-    return 1 / column_norms(inverse)
+    return r[..., : r.shape[-2]] / scales[..., None, :]
 
 
 def _make_clean_skew(
@@ -136,7 +136,7 @@ def _make_clean_skew(
     copyto(turn, 0, where=is_weak & (reductions.norm(turn, (-2, -1), True) <= whole))
     if _spectra.is_safe(least_pivot, r, doubts):
         return
-    is_lost = _spectra.is_unresolved(norms, _divisors(r, balance.any()), doubts)
+    is_lost = _spectra.is_unresolved(norms, _divisors(_scaled_square(r, balance.any())), doubts)
     if outside is None:
         doubts.add_losses(is_lost & turn.any((-2, -1), keepdims=True))
     else:
