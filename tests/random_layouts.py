@@ -33,7 +33,6 @@ def random_tile_choices(rng):
         "turns": [1, 3],
         "overlap": [False, True, True],
         "threads": [256, 512],
-        "alongside": [0, 2],
     }
     choices = {f"tiles.{name}": int(rng.choice(values)) for name, values in options.items()}
     if rng.random() < 0.2:

@@ -75,10 +75,10 @@ def test_cuda_tiles_update_each_element_once_in_place(gpu, dtype):
 
 @pytest.mark.parametrize("dtype", ["uint8", "float16", "float32", "complex128"])
 @pytest.mark.parametrize("overlap", [False, True])
-def test_cuda_tiles_read_an_input_like_the_output_where_it_lies(gpu, dtype, overlap):
+def test_cuda_tiles_mix_like_and_transposed_inputs(gpu, dtype, overlap):
     like, other = random_array((67, 201), dtype), random_array((201, 67), dtype, 1).T
     a, b = gt.asarray(like), gt.asarray(other.T).T
-    with forced(TILED | {"tiles.alongside": 2, "tiles.overlap": overlap, "tiles.bytes": 4096}):
+    with forced(TILED | {"tiles.overlap": overlap, "tiles.bytes": 4096}):
         assert_same(a - b, like - other)
         assert_same(gt.where(a == b, a, a - b), np.where(like == other, like, like - other))
         gt.subtract(b, a, out=a)

@@ -49,8 +49,6 @@ cdef extern from "tiles/plan.h":
 
     cdef struct TileInput:
         TileSide side
-        uint32_t is_alongside
-        int64_t distance
         uint32_t buffer
         uint32_t column_table
         uint32_t swizzle_shift

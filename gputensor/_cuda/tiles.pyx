@@ -199,36 +199,6 @@ cdef int place_tables(FullTilePlan* plan, int inputs, int start, int count, int 
     return walk.corner_table + turns * (1 + TILE_INPUTS) * sizeof(TileCorner)
 
 
-cdef bint lies_alongside(const Space* space, const int* sizes, int operand) except -1:
-    cdef int k
-    if sizes[operand] != sizes[0] or (space.data[operand] - space.data[0]) % WORD_BYTES:
-        return False
-    for k in range(space.rank):
-        if space.axis[k].stride[operand] != space.axis[k].stride[0]:
-            return False
-    return space.operands > 2 and choice("tiles.alongside", False)
-
-
-cdef const Space* leave_alongside(
-    FullTilePlan* plan, Space* staged, const Space* space, const int* sizes
-) except NULL:
-    """The space with a constant in place of each input that is read where it lies."""
-    cdef TileInput* own
-    cdef int operand, k
-    for operand in range(1, space.operands):
-        own = &plan.input[operand - 1]
-        own.is_alongside = lies_alongside(space, sizes, operand)
-        if not own.is_alongside:
-            continue
-        own.distance = space.data[operand] - space.data[0]
-        staged[0] = space[0]
-        space = staged
-        staged.data[operand] = NULL
-        for k in range(space.rank):
-            staged.axis[k].stride[operand] = 0
-    return space
-
-
 cdef bint plan_tiles(
     FullTilePlan* plan,
     TileLaunch* launch,
@@ -242,8 +212,7 @@ cdef bint plan_tiles(
     cdef int operand
     if space.rank == 0 or space.axis[0].stride[0] != sizes[0]:
         return False
-    cdef Space staged
-    box.space = space = leave_alongside(plan, &staged, space, sizes)
+    box.space = space
     box.sizes = sizes
     tiling.word_elements = word_elements
     order_axes(box)

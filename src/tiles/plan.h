@@ -86,11 +86,6 @@ struct TileSide {
 
 struct TileInput {
   TileSide side;
-
-  // One of several inputs that is laid out as the output is needs no staging.
-  uint32_t is_alongside;
-  int64_t distance;  // from the output
-
   uint32_t buffer;  // where in shared memory
   uint32_t column_table;
 

@@ -33,12 +33,6 @@ struct TileCursor {
   template <int Widest, int Width>
   GT_DEVICE Lanes<Widest * Width> read(int i, int size) const {
     const TileInput& input = plan.input[i];
-    if (Inputs > 1 && input.is_alongside) {
-      return visit_size<Widest>(size, [&](auto tag) {
-        auto lanes = load_lanes<decltype(tag)::SIZE * Width>(target + input.distance);
-        return resized<Widest * Width>(lanes);
-      });
-    }
     Staged<Count> staged = {input, origin[i] + row.place[i] + periods * input.period_step, column};
     return staged.template read<Widest, Width>(size);
   }
