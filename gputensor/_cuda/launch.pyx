@@ -9,6 +9,7 @@ from gputensor._cuda.driver cimport check
 from gputensor._cuda import hopper, modules
 
 cdef int DEPENDENT_LAUNCH_CAPABILITY = hopper.CAPABILITY
+cdef char _padding[16]  # every kernel's second parameter; see GT_KERNEL
 
 
 cdef inline int _whole_vectors(int shared_bytes) noexcept:
@@ -57,8 +58,10 @@ cdef class Kernel:
         cdef cydriver.CUfunction function = <cydriver.CUfunction>self.function(device)
         cdef cydriver.CUlaunchAttribute attribute
         cdef cydriver.CUlaunchConfig config
+        cdef const void* arguments[2]
         if blocks > INT32_MAX:
             raise ValueError(f"{self.entry}: a grid of {blocks} blocks is above CUDA's limit")
+        arguments[:] = [params, _padding]
         config.gridDimX = blocks
         config.blockDimX = threads
         config.gridDimY = config.gridDimZ = config.blockDimY = config.blockDimZ = 1
@@ -76,7 +79,7 @@ cdef class Kernel:
             attribute.value.programmaticStreamSerializationAllowed = 1
         cdef int entered = device.enter()
         cdef cydriver.CUresult status = cydriver.cuLaunchKernelEx(
-            &config, function, <void**>&params, NULL
+            &config, function, <void**>arguments, NULL
         )
         device.leave(entered)
         if status:

@@ -30,6 +30,12 @@ GT_DEVICE void prefetch_parameters(const Params& p) {
   if (bits == 0x9e3779b9) __nanosleep(1);  // a harmless use, or the loads would be dropped
 }
 
+// The driver takes 0.3 us longer over parameters that are not a multiple of 16 bytes (H100).
+template <class Params>
+struct ParameterPadding {
+  char unused[16 - sizeof(Params) % 16];
+};
+
 // Every kernel takes one struct by value, named `p`. The trailing arguments are its launch bounds.
 #define GT_KERNEL(name, Params, ...) \
   GT_KERNEL_AFTER(wait_for_predecessor(), name, Params, __VA_ARGS__)
@@ -37,14 +43,14 @@ GT_DEVICE void prefetch_parameters(const Params& p) {
 // A kernel that works out its offsets first, and calls `wait_for_predecessor` itself.
 #define GT_EAGER_KERNEL(name, Params, ...) GT_KERNEL_AFTER(, name, Params, __VA_ARGS__)
 
-#define GT_KERNEL_AFTER(first_step, name, Params, ...)      \
-  GT_DEVICE void name##_body(const Params& p);              \
-  extern "C" __global__ void __launch_bounds__(__VA_ARGS__) \
-      name(const __grid_constant__ Params p) {              \
-    prefetch_parameters(p);                                 \
-    first_step;                                             \
-    name##_body(p);                                         \
-  }                                                         \
+#define GT_KERNEL_AFTER(first_step, name, Params, ...)                   \
+  GT_DEVICE void name##_body(const Params& p);                           \
+  extern "C" __global__ void __launch_bounds__(__VA_ARGS__)              \
+      name(const __grid_constant__ Params p, ParameterPadding<Params>) { \
+    prefetch_parameters(p);                                              \
+    first_step;                                                          \
+    name##_body(p);                                                      \
+  }                                                                      \
   GT_DEVICE void name##_body(const Params& p)
 
 // The block's dynamic shared memory, aligned to 16 bytes.
