@@ -51,6 +51,9 @@ def _use(device):
     gt.set_default_device(device)
     with forced({"memory.checked": True}):
         yield device
+    # Parallel workers share one card, and each one's pool would keep its largest test's memory.
+    if device == "cuda" and gt.cuda.memory_stats()["reserved"] > 1 << 30:
+        gt.cuda.empty_cache()
 
 
 @pytest.fixture(params=["cpu", "cuda"])
