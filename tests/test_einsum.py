@@ -10,7 +10,8 @@ import opt_einsum
 import pytest
 
 import gputensor as gt
-from gputensor.contraction import orders
+from gputensor.contraction import orders, regrouping
+from gputensor.contraction.equations import Network
 from gputensor.contraction.plans import make_plan
 from tests import emulator
 from tests.grid import LAYOUTS, assert_same, make
@@ -226,6 +227,43 @@ def test_einsum_path_reports_cost_and_memory():
     assert "Operations:           480" in str(info)
     assert_same(gt.einsum("ij,jk,kl", *tensors, optimize=path), np.einsum("ij,jk,kl", *arrays))
     assert gt.einsum_path("ij,jk,kl", *tensors, optimize=False)[1].largest_intermediate == 8 * 300
+
+
+def test_small_tensors_are_joined_before_they_meet_a_large_one():
+    side, mpo = gt.empty((96, 5, 96), device="cpu"), gt.empty((5, 2, 2, 5), device="cpu")
+    tensors = side, gt.empty((96, 2, 2, 96), device="cpu"), mpo, mpo, side
+    equation = "awb,bstd,wxsv,vytu,cud->axyc"
+    path, info = gt.einsum_path(equation, *tensors)
+    _, least_arithmetic = gt.einsum_path(equation, *tensors, optimize="dp")
+    assert sorted(nbytes // 8 for _, _, nbytes in info.steps) == [400, 4 * 96**2] + [20 * 96**2] * 2
+    assert info.largest_intermediate == least_arithmetic.largest_intermediate
+    assert info.flops < 1.01 * least_arithmetic.flops
+    assert gt.einsum_path(equation, *tensors, optimize=path)[1] == info
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_regrouped_path_gives_the_same_result(monkeypatch, seed):
+    monkeypatch.setattr(regrouping, "LEAST_SIZE", 1)
+    chooser = random.Random(seed)
+    wires, fresh = list(range(8)), itertools.count(8)
+    terms = [wires.copy()]
+    for _ in range(9):
+        targets = chooser.sample(range(8), chooser.randint(1, 2))
+        terms.append([wires[target] for target in targets])
+        # Some gates are diagonal, so that three tensors or more share a label.
+        for target in targets[: chooser.randint(0, 2)]:
+            wires[target] = next(fresh)
+            terms[-1].append(wires[target])
+    network = Network(tuple(map(tuple, terms)), tuple(wires), dict.fromkeys(range(next(fresh)), 2))
+    in_turn = ((0, 1), *[(last, 0) for last in range(8, 0, -1)])
+    tensors, arrays = operands([(2,) * len(term) for term in terms], "cpu")
+    arguments = [*itertools.chain(*zip(tensors, terms, strict=True)), wires]
+    path = regrouping.regroup(network, in_turn)
+    expected = np.einsum(*itertools.chain(*zip(arrays, terms, strict=True)), wires, optimize=True)
+    assert_same(gt.einsum(*arguments, optimize=path), expected)
+    before, after = (gt.einsum_path(*arguments, optimize=each)[1] for each in (in_turn, path))
+    assert sum(step[2] for step in after.steps) < sum(step[2] for step in before.steps)
+    assert after.largest_intermediate <= before.largest_intermediate
 
 
 def test_plans_are_cached():

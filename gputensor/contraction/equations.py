@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 Label: TypeAlias = Hashable
 Term: TypeAlias = tuple[Label, ...]
+Path: TypeAlias = tuple[tuple[int, int], ...]
 
 
 class Equation(NamedTuple):
@@ -53,6 +54,13 @@ class _Dots:
 def distinct(term: Iterable[Label]) -> Term:
     """The labels of a term, once each and without None."""
     return tuple(dict.fromkeys([label for label in term if label is not None]))
+
+
+def count_uses(network: Network) -> Counter[Label]:
+    """How many terms have each label, the output included."""
+    return Counter(
+        [label for term in (*network.inputs, network.output) for label in distinct(term)]
+    )
 
 
 def _parse_term(text: str, subscripts: str) -> Term:

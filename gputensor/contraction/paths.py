@@ -7,11 +7,10 @@ and their contraction goes at the end. opt_einsum and cotengra are imported only
 import functools
 import operator
 from collections.abc import Hashable, Iterable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
-from gputensor.contraction.equations import Label, Network, Term, distinct
-
-Path: TypeAlias = tuple[tuple[int, int], ...]
+from gputensor.contraction.equations import Label, Network, Path, Term, distinct
+from gputensor.contraction.regrouping import regroup
 
 
 class GivenPath(NamedTuple):
@@ -119,7 +118,9 @@ def find_path(network: Network, strategy: Hashable) -> tuple[Path, Term]:
         return path, distinct(network.inputs[operand][axis] for operand, axis in strategy.sliced)
     if isinstance(strategy, BondOrder):
         return _in_pairs(_follow_bonds(network, strategy.labels), count), ()
-    if isinstance(strategy, str) and (count > 2 or strategy != "auto"):
+    if strategy == "auto" and count > 2:
+        return regroup(network, find_path(network, _named_optimiser("auto"))[0]), ()
+    if isinstance(strategy, str) and strategy != "auto":
         strategy = _named_optimiser(strategy)
     if count <= 2 or not callable(strategy):
         return _in_pairs([range(count)], count), ()

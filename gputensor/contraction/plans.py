@@ -11,12 +11,14 @@ from gputensor.contraction.equations import (
     Equation,
     Label,
     Network,
+    Path,
     Term,
     build_network,
+    count_uses,
     distinct,
     parse_subscripts,
 )
-from gputensor.contraction.paths import Path, find_path, find_slices
+from gputensor.contraction.paths import find_path, find_slices
 
 CACHED_PLANS = 4096
 
@@ -103,15 +105,9 @@ def _simplify(operand: int, term: Term, uses: Counter[Label]) -> tuple[Simplific
     return Simplification(operand, tuple(diagonals), summed), rest
 
 
-def _count_uses(network: Network) -> Counter[Label]:
-    return Counter(
-        [label for term in (*network.inputs, network.output) for label in distinct(term)]
-    )
-
-
 def _list_steps(network: Network, terms: Sequence[Term], path: Path) -> list[Step]:
     """Each step keeps the labels that the output or another tensor still needs."""
-    uses = _count_uses(network)
+    uses = count_uses(network)
     held = list(map(distinct, terms))
     slots = list(range(len(terms)))
     steps = []
@@ -207,7 +203,7 @@ def _plan_slice(
     whole: Network, path: Path, sliced: Term, in_memory: Sequence[Term], on_host: bool
 ) -> Plan:
     network = whole.without(sliced) if sliced else whole
-    uses = _count_uses(network)
+    uses = count_uses(network)
     simplified = [_simplify(operand, term, uses) for operand, term in enumerate(network.inputs)]
     terms = [term for _, term in simplified]
     steps = _list_steps(network, terms, path)
