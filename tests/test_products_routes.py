@@ -219,6 +219,43 @@ def test_offsets_beyond_32_bits(run_program):
     assert finished.returncode == 0, finished.stderr
 
 
+def test_far_axes_leave_panels_and_stream_in_play(run_program):
+    finished = run_program(
+        """
+        import numpy as np
+        from gputensor._cuda.contract import ROUTES, latest_plan
+        from gputensor._cuda.tuning import forced
+        if emulator.is_installed():
+            emulator.set_capacity(16 << 30)
+        whole = gt.empty((12, 2**28 - 1), "float32", device="cuda")[:, :3]
+        whole[...] = host = np.arange(36, dtype="float32").reshape(12, 3)
+        for rows in (slice(None), slice(11), slice(None, None, -1)):
+            a, expected = whole[rows], host[rows]
+            with forced({"contract.route": ROUTES.index("panels"), "contract.copied": 0}):
+                assert (a @ a.T).tolist() == (expected @ expected.T).tolist()
+            assert latest_plan()[::2] == ("panels", 0)
+            with forced({"contract.route": ROUTES.index("stream"), "contract.copied": 0}):
+                assert (a.T @ a).tolist() == (expected.T @ expected).tolist()
+            assert latest_plan()[::2] == ("stream", 0)
+        """
+    )
+    assert finished.returncode == 0, finished.stderr
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+@pytest.mark.parametrize("equation", ["bik,kj->bij", "bik,kj->jbi"])
+def test_cublas_adds_a_long_sum_of_halves_in_float32(gpu, dtype, equation):
+    # The first 2**20 terms come to more than float16 holds, and the others take most of it back.
+    host = np.zeros((2, 2, 2**20 + 8), dtype)
+    host[..., :2], host[..., -2:] = 2**15, -(2**15)
+    host[..., 5] = [[1, 2], [3, 4]]
+    a, b = gt.asarray(host), gt.ones((host.shape[-1], 2), dtype)
+    with route("gemm"):
+        result = gt.einsum(equation, a, b, order="C")
+    assert latest_plan()[0] == "gemm"
+    assert_same(result, np.einsum(equation, host[..., 5:6].astype(int), [[1, 1]]).astype(dtype))
+
+
 @pytest.mark.parametrize("name", ROUTES)
 def test_every_route_replays_in_a_graph(gpu, name):
     multiply = gt.capture(lambda a, b: gt.tensordot(a, b, ((0, 2), (2, 0))))
@@ -263,10 +300,10 @@ def test_each_step_of_a_small_dmrg_matvec_is_one_launch(gpu, dtypes):
     assert_same(t, np.full(theta.shape, 24 * 24 * 500, dtypes[0]))
 
 
-def planned(call):
+def planned(call, capacity=16 << 30):
     """The route and copies of a contraction that is too large to run on the emulator."""
     emulator.fail_next("cuLaunchKernelEx", 1)
-    with pytest.raises(RuntimeError, match="launching"), emulator.capacity(16 << 30):
+    with pytest.raises(RuntimeError, match="launching"), emulator.capacity(capacity):
         call()
     return latest_plan()[::2]
 
@@ -275,6 +312,20 @@ def planned(call):
 def test_a_thin_product_reads_its_large_operand_in_place(gpu):
     a, b = gt.empty((60, 347, 170, 6)), gt.empty((6, 21, 347))
     assert planned(lambda: gt.tensordot(a, b, ((1, 3), (2, 0))))[1] & 1 == 0
+
+
+@pytest.mark.emulator
+@pytest.mark.parametrize("name", ["tiles", "panels"])
+@pytest.mark.parametrize("length", [96, 192, 384])
+def test_a_result_of_billions_of_elements_takes_the_route_of_a_smaller_one(gpu, name, length):
+    def estimate(length):
+        a, b = gt.empty((length, 20, 512), "float32"), gt.empty((20, 32768), "float32")
+        taken, copied = planned(lambda: gt.tensordot(a, b, (1, 0)), capacity=80 << 30)
+        assert (taken, copied & 4) == (name, 0)
+        return latest_plan()[1] / length
+
+    with forced({"memory.checked": False}), route(name):
+        assert estimate(length) < 1.1 * estimate(32)
 
 
 @pytest.mark.emulator

@@ -1,11 +1,8 @@
 from libc.stdint cimport int64_t
 
 from gputensor._core.dtypes cimport DType
+from gputensor._core.layout cimport View
 from gputensor._cuda.device cimport Device
-
-# Single precision sums at most this many terms in one accumulator.
-cdef enum:
-    SINGLE_PRECISION_TERMS = 1 << 16
 
 
 # Where a batch of column-major matrices lies, in elements.
@@ -22,4 +19,10 @@ cdef struct Gemm:
     Matrices a, b, out
 
 
-cdef int gemm(Device device, const Gemm* product, const char* a, const char* b, char* out) except -1
+# How many stretches of terms `gemm` hands to cuBLAS in turn.
+cdef int64_t gemm_calls(const Gemm* product) noexcept
+
+# `product` gives the axes of `out`.
+cdef int gemm(
+    Device device, const Gemm* product, const char* a, const char* b, const View* out
+) except -1

@@ -11,14 +11,16 @@ from nvmath.bindings._internal.common_types cimport cudaDataType, cudaStream_t
 from gputensor._core.backend cimport Storage
 from gputensor._core.dtypes cimport (
     DT_BFLOAT16,
-    DT_COMPLEX64,
     DT_COMPLEX128,
     DT_FLOAT16,
     DT_FLOAT32,
     DT_FLOAT64,
+    is_half,
     itemsize,
     real_dtype,
 )
+from gputensor._core.layout cimport View, copy_axes, set_c_order, share_elements
+from gputensor._cuda.launch cimport ceil_div
 
 from gputensor._cuda.libraries import missing_library
 
@@ -28,6 +30,10 @@ cdef extern from "library_types.h":
 
 # NVIDIA's advice for Hopper; earlier cards need less.
 cdef size_t WORKSPACE_BYTES = 32 << 20
+
+# A longer sum would lose precision in one of cuBLAS's float32 accumulators.
+cdef int64_t SINGLE_PRECISION_TERMS = 1 << 16
+cdef int64_t HALF_PRECISION_TERMS = 1 << 20
 
 # The complex numbers 0 and 1 start at entries 0 and 2, and so do the real ones.
 cdef float[4] SINGLES = [0, 0, 1, 0]
@@ -115,6 +121,7 @@ cdef int multiply(
     const char* a,
     const char* b,
     char* out,
+    DType out_dtype,
     bint accumulate,
 ) except -1:
     cdef cudaDataType dtype = library_type(p.dtype)
@@ -130,39 +137,67 @@ cdef int multiply(
             handle, operation(&p.a), operation(&p.b), p.m, p.n, k,
             alpha, a, dtype, p.a.leading,
             b, dtype, p.b.leading,
-            beta, out, dtype, p.out.leading,
+            beta, out, library_type(out_dtype), p.out.leading,
             compute, cycublas.CUBLAS_GEMM_DEFAULT,
         ))
     return check("cublasGemmStridedBatchedEx", cycublas.cublasGemmStridedBatchedEx_64(
         handle, operation(&p.a), operation(&p.b), p.m, p.n, k,
         alpha, a, dtype, p.a.leading, p.a.step,
         b, dtype, p.b.leading, p.b.step,
-        beta, out, dtype, p.out.leading, p.out.step,
+        beta, out, library_type(out_dtype), p.out.leading, p.out.step,
         p.batches, compute, cycublas.CUBLAS_GEMM_DEFAULT,
     ))
 
 
-cdef int gemm(
-    Device device, const Gemm* product, const char* a, const char* b, char* out
+cdef int64_t stretch_terms(const Gemm* product) noexcept:
+    if real_dtype(product.dtype) == DT_FLOAT64:
+        return product.k
+    return HALF_PRECISION_TERMS if is_half(product.dtype) else SINGLE_PRECISION_TERMS
+
+
+cdef int64_t gemm_calls(const Gemm* product) noexcept:
+    return ceil_div(product.k, stretch_terms(product))
+
+
+cdef int add_stretches(
+    Device device, const Gemm* p, const char* a, const char* b, char* out, DType out_dtype
 ) except -1:
-    cdef int64_t chunk = product.k
-    cdef int64_t a_term = itemsize(product.dtype)
-    cdef int64_t b_term = itemsize(product.dtype)
-    cdef int64_t done = 0
+    cdef int64_t a_term = itemsize(p.dtype) * (1 if p.a.transposed else p.a.leading)
+    cdef int64_t b_term = itemsize(p.dtype) * (p.b.leading if p.b.transposed else 1)
+    cdef int64_t terms, done = 0
     cdef cycublas.cublasHandle_t handle
-    if product.dtype == DT_FLOAT32 or product.dtype == DT_COMPLEX64:
-        chunk = SINGLE_PRECISION_TERMS
-    if not product.a.transposed:
-        a_term *= product.a.leading
-    if product.b.transposed:
-        b_term *= product.b.leading
     cdef int entered = device.enter()
     try:
         handle = handle_of(device)
-        while done < product.k:
-            chunk = min(chunk, product.k - done)
-            multiply(handle, product, chunk, a + done * a_term, b + done * b_term, out, done > 0)
-            done += chunk
+        while done < p.k:
+            terms = min(stretch_terms(p), p.k - done)
+            multiply(
+                handle, p, terms, a + done * a_term, b + done * b_term, out, out_dtype, done > 0
+            )
+            done += terms
     finally:
         device.leave(entered)
     return 0
+
+
+cdef int gemm(
+    Device device, const Gemm* product, const char* a, const char* b, const View* out
+) except -1:
+    if not is_half(product.dtype) or gemm_calls(product) == 1:
+        return add_stretches(device, product, a, b, out.data, product.dtype)
+
+    # The sum so far would be rounded, or overflow, in the result's own dtype.
+    cdef View result, sums
+    share_elements(&result, out)
+    result.ndim = 3
+    result.shape[0], result.shape[1], result.shape[2] = product.batches, product.n, product.m
+    result.strides[0], result.strides[1] = product.out.step, product.out.leading
+    result.strides[2] = 1
+    set_c_order(&result)
+    copy_axes(&sums, &result)
+    sums.dtype = DT_FLOAT32
+    cdef Storage storage = device.allocate_view("contract", &sums)
+    cdef Gemm wide = product[0]
+    wide.out = Matrices(False, product.m, product.m * product.n)
+    add_stretches(device, &wide, a, b, storage.data, DT_FLOAT32)
+    return device.copy(&result, &sums)

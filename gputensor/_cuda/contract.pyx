@@ -8,9 +8,9 @@ were fitted to 7,700 timings of 600 contractions on an H100, and nine in ten are
 
 cimport cython
 from libc.math cimport INFINITY, cbrt, sqrt
-from libc.stdint cimport INT32_MAX, int64_t, uint32_t, uint64_t
+from libc.stdint cimport INT32_MAX, UINT32_MAX, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport llabs
-from libc.string cimport memcmp, memcpy, memset
+from libc.string cimport memcmp, memcpy, memmove, memset
 from libcpp.vector cimport vector
 
 from gputensor._core.backend cimport Storage
@@ -33,7 +33,7 @@ from gputensor._core.dtypes cimport (
 )
 from gputensor._core.layout cimport MAX_RANK, copy_axes, set_c_order, share_elements
 from gputensor._cuda cimport tuning
-from gputensor._cuda.blas cimport SINGLE_PRECISION_TERMS, Gemm, Matrices, gemm
+from gputensor._cuda.blas cimport Gemm, Matrices, gemm, gemm_calls
 from gputensor._cuda.launch cimport Kernel, ceil_div
 from gputensor._cuda.planner cimport (
     Divisor,

@@ -128,15 +128,16 @@ GT_DEVICE void store_tile(const PanelsParams& p, char* data, const T* tile, Side
     set_element(partials + split * p.partial_size + (i << p.store_bits), tile[i * slow.pitch]);
   }
   if (!arrives_last(p.data.arrivals + index, p.splits)) return;
-  constexpr int TOGETHER = 4;
+  // One block reads all the splits, so it has as many loads in flight as its registers hold.
+  constexpr int SPLITS = 4, TOGETHER = sizeof(T) == 16 ? 4 : 8;
   GT_NO_UNROLL
   for (; first < stop; first += TOGETHER * step) {
     Sum totals[TOGETHER] = {};
     GT_NO_UNROLL
-    for (uint32_t each = 0; each < p.splits; each += TOGETHER) {
-      T parts[TOGETHER][TOGETHER] = {};
+    for (uint32_t each = 0; each < p.splits; each += SPLITS) {
+      T parts[SPLITS][TOGETHER] = {};
       GT_UNROLL
-      for (int n = 0; n < TOGETHER * TOGETHER; ++n) {
+      for (int n = 0; n < SPLITS * TOGETHER; ++n) {
         uint32_t i = first + n % TOGETHER * step, part = each + n / TOGETHER;
         if (i < stop && part < p.splits) {
           parts[n / TOGETHER][n % TOGETHER] =
@@ -144,7 +145,7 @@ GT_DEVICE void store_tile(const PanelsParams& p, char* data, const T* tile, Side
         }
       }
       GT_UNROLL
-      for (int n = 0; n < TOGETHER * TOGETHER; ++n) {
+      for (int n = 0; n < SPLITS * TOGETHER; ++n) {
         add(totals[n % TOGETHER], widened(parts[n / TOGETHER][n % TOGETHER]));
       }
     }
@@ -216,18 +217,20 @@ GT_EAGER_KERNEL(panels, PanelsParams, PANEL_THREADS, 2) {
   uint32_t b_place = place_in_panel(column + lane / 4, lane % 4) + b_panel;
 
   wait_for_predecessor();
+  if (p.release == 1) release_successor();
   WarpSums sums = {};
   constexpr uint32_t AHEAD = (PANEL_STAGES - 1) * DEPTH;
   uint32_t first_stage = aligned_shared_address(PANEL_LINE_BYTES);
   uint32_t filling = first_stage;
   // Half of a tensor core's warps multiply first, which keeps it busy while the others gather.
-  uint32_t gathering_turn = p.staggered && warp < 4;
+  bool multiplies_first = warp < 4;
   GT_NO_UNROLL
   for (uint32_t next = 0; next < terms + AHEAD; next += DEPTH) {
     if (next >= AHEAD) {
       finish_copy_groups<PANEL_STAGES - 2>();
       __syncthreads();
     }
+    if (p.release == 2 && next >= terms) release_successor();
     uint32_t oldest = filling + p.stage_bytes;
     if (oldest == first_stage + PANEL_STAGES * p.stage_bytes) oldest = first_stage;
     auto gather = [&] {
@@ -237,16 +240,17 @@ GT_EAGER_KERNEL(panels, PanelsParams, PANEL_THREADS, 2) {
         of_b.start(filling + b_panel, p.data.b + batch.of[1], listed, 1, terms - next);
       }
     };
-    if (gathering_turn == 0) gather();
+    if (!multiplies_first) gather();
     if (next >= AHEAD) {
       multiply_panels(sums, fragments, oldest + a_place, oldest + b_place, terms + AHEAD - next);
     }
-    if (gathering_turn == 1) gather();
+    if (multiplies_first) gather();
     end_copy_group();
     if (next % PANEL_THREADS == 0 && next + PANEL_THREADS < terms) list_terms(next + PANEL_THREADS);
     filling = oldest;
   }
 
+  if (p.release == 3) release_successor();
   T* tile = reinterpret_cast<T*>(dynamic_shared());
   uint32_t pitch = (1 << p.row_bits) + PANEL_PADDING;
   __syncthreads();

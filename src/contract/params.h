@@ -53,6 +53,7 @@ struct TilesParams {
   uint32_t terms_per_warp;
   uint32_t share_bits;  // 2^share_bits warps of a block share a tile's terms
   uint32_t splits;
+  uint32_t release;
   uint32_t rows_first;  // whether consecutive tiles go down the rows
   uint32_t columns_at;  // over (b, out); the rows come first, over (a, out)
   uint32_t terms_at;    // over (a, b)
@@ -94,7 +95,7 @@ struct PanelsParams {
   uint32_t tile_columns;
   uint32_t terms_per_split;
   uint32_t splits;
-  uint32_t staggered;
+  uint32_t release;
   uint32_t stage_bytes;
   uint32_t low_line_bits[2];  // 2^this consecutive threads gather consecutive lines of (a, b)
   uint32_t stores_down;       // whether consecutive threads store consecutive rows
@@ -126,7 +127,10 @@ constexpr int STREAM_LINE = 1 << 16;
 struct StreamParams {
   ContractOperands data;
   StreamCut cuts[2];
-  Divisor rows;
+  int64_t centre[2];  // of a box, in elements of (a, out) from its start
+  uint32_t release;
+  Divisor band;  // the rows that consecutive threads take
+  uint32_t rows;
   uint32_t boxes;
   uint32_t terms;
   uint32_t columns;

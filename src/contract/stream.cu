@@ -17,16 +17,17 @@ constexpr int ELEMENTS = STREAM_BOX_ELEMENTS(sizeof(T)) / STREAM_THREADS;
 // Skipping an element after each 128 bytes keeps strided rows in different banks.
 GT_DEVICE uint32_t skewed(uint32_t row) { return row + row / (128 / sizeof(T)); }
 
-// This thread's elements of a box. The planner keeps their offsets within 32 bits.
+// This thread's elements of a box. The planner keeps their offsets from its centre within 32 bits.
 struct Elements {
   int32_t offset[ELEMENTS];  // in elements
   uint32_t position[ELEMENTS];
   uint32_t count;
 };
 
-GT_DEVICE Elements locate_elements(const StreamParams& p, uint32_t axes_at, uint32_t lines) {
+GT_DEVICE Elements locate_elements(const StreamParams& p, uint32_t axes_at, uint32_t lines,
+                                   uint32_t centre) {
   const auto& axes = group_at<2>(p.axes, axes_at);
-  uint32_t size = lines * uint32_t(p.rows.extent);
+  uint32_t size = lines * p.rows;
   Elements mine = {};
   mine.count = (size + STREAM_THREADS - 1 - threadIdx.x) / STREAM_THREADS;
   uint32_t rest[ELEMENTS];
@@ -48,6 +49,7 @@ GT_DEVICE Elements locate_elements(const StreamParams& p, uint32_t axes_at, uint
   GT_UNROLL
   for (int i = 0; i < ELEMENTS; ++i) {
     uint32_t place = mine.position[i];
+    mine.offset[i] -= centre;
     mine.position[i] = place / STREAM_LINE * p.pitch + skewed(place % STREAM_LINE);
   }
   return mine;
@@ -69,20 +71,29 @@ GT_DEVICE Offsets<2> locate_box(const StreamParams& p, uint32_t box) {
   return {{start.of[0] + more.of[0], start.of[1] + more.of[1]}};
 }
 
-// `small` is [term][chunk of columns]; `in` and `out` are [term or column][row].
+// `small` is [term][chunk of columns]; `in` and `out` are [term or column][row]. A thread takes one
+// row from each of `Rows` bands. The pitch leaves room for a last band that is one row short.
+template <int Rows>
 GT_DEVICE void multiply(const StreamParams& p, const Columns* small, const T* in, T* out,
                         uint32_t chunks) {
-  uint32_t rows = uint32_t(p.rows.extent);
+  uint32_t band = uint32_t(p.band.extent);
   GT_NO_UNROLL
-  for (uint32_t item = threadIdx.x; item < rows * chunks; item += STREAM_THREADS) {
-    uint32_t chunk = quotient(item, p.rows);
-    uint32_t row = skewed(item - chunk * rows);
-    Columns sums = {};
+  for (uint32_t item = threadIdx.x; item < band * chunks; item += STREAM_THREADS) {
+    uint32_t chunk = quotient(item, p.band);
+    uint32_t rows[Rows];
+    GT_UNROLL
+    for (int i = 0; i < Rows; ++i) rows[i] = skewed(item - chunk * band + i * band);
+    Columns sums[Rows] = {};
     auto add_term = [&](uint32_t term) {
-      T x = in[term * p.pitch + row];
       Columns y = small[term * chunks + chunk];
       GT_UNROLL
-      for (int j = 0; j < STREAM_COLUMNS; ++j) sums.at[j] = multiply_add(x, y.at[j], sums.at[j]);
+      for (int i = 0; i < Rows; ++i) {
+        T x = in[term * p.pitch + rows[i]];
+        GT_UNROLL
+        for (int j = 0; j < STREAM_COLUMNS; ++j) {
+          sums[i].at[j] = multiply_add(x, y.at[j], sums[i].at[j]);
+        }
+      }
     };
     if (p.terms % 2) add_term(0);
     GT_NO_UNROLL
@@ -93,30 +104,35 @@ GT_DEVICE void multiply(const StreamParams& p, const Columns* small, const T* in
     GT_UNROLL
     for (int j = 0; j < STREAM_COLUMNS; ++j) {
       uint32_t column = chunk * STREAM_COLUMNS + j;
-      if (column < p.columns) out[column * p.pitch + row] = sums.at[j];
+      GT_UNROLL
+      for (int i = 0; i < Rows; ++i) {
+        if (column < p.columns) out[column * p.pitch + rows[i]] = sums[i].at[j];
+      }
     }
   }
 }
 
-GT_EAGER_KERNEL(stream, StreamParams, STREAM_THREADS, 3) {
+template <int Rows>
+GT_DEVICE void stream_boxes(const StreamParams& p) {
   uint32_t chunks = (p.columns + STREAM_COLUMNS - 1) / STREAM_COLUMNS;
   Columns* small = reinterpret_cast<Columns*>(dynamic_shared());
   T* in = reinterpret_cast<T*>(small + p.terms * chunks);
   T* out = in + p.terms * p.pitch;
 
-  Elements loads = locate_elements(p, 0, p.terms);
-  Elements stores = locate_elements(p, p.store_at, p.columns);
+  Elements loads = locate_elements(p, 0, p.terms, uint32_t(p.centre[0]));
+  Elements stores = locate_elements(p, p.store_at, p.columns, uint32_t(p.centre[1]));
   T loaded[ELEMENTS] = {};
   auto start_loads = [&](Offsets<2> start) {
-    const T* source = reinterpret_cast<const T*>(p.data.a + start.of[0]);
+    const T* source = reinterpret_cast<const T*>(p.data.a + start.of[0]) + p.centre[0];
     GT_UNROLL
     for (int i = 0; i < ELEMENTS; ++i) {
       if (i < loads.count) loaded[i] = element_at<T>(source + afresh(loads.offset[i]));
     }
-    return reinterpret_cast<T*>(p.data.out + start.of[1]);
+    return reinterpret_cast<T*>(p.data.out + start.of[1]) + p.centre[1];
   };
   Offsets<2> first = locate_box(p, blockIdx.x);
   wait_for_predecessor();
+  if (p.release == 1) release_successor();
   T* next_target = start_loads(first);
 
   // The spare columns of the last chunk stay unset: their sums are never stored.
@@ -133,9 +149,10 @@ GT_EAGER_KERNEL(stream, StreamParams, STREAM_THREADS, 3) {
       if (i < loads.count) in[loads.position[i]] = loaded[i];
     }
     T* target = next_target;
+    if (p.release >= 2 && box + gridDim.x >= p.boxes) release_successor();
     if (box + gridDim.x < p.boxes) next_target = start_loads(locate_box(p, box + gridDim.x));
     __syncthreads();
-    multiply(p, small, in, out, chunks);
+    multiply<Rows>(p, small, in, out, chunks);
     __syncthreads();
     GT_UNROLL
     for (int i = 0; i < ELEMENTS; ++i) {
@@ -143,3 +160,11 @@ GT_EAGER_KERNEL(stream, StreamParams, STREAM_THREADS, 3) {
     }
   }
 }
+
+GT_EAGER_KERNEL(stream_0, StreamParams, STREAM_THREADS, 3) { stream_boxes<1>(p); }
+
+GT_EAGER_KERNEL(stream_1, StreamParams, STREAM_THREADS, 3) { stream_boxes<2>(p); }
+
+GT_EAGER_KERNEL(stream_2, StreamParams, STREAM_THREADS, 4) { stream_boxes<1>(p); }
+
+GT_EAGER_KERNEL(stream_3, StreamParams, STREAM_THREADS, 4) { stream_boxes<2>(p); }

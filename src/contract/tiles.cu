@@ -60,8 +60,10 @@ GT_DEVICE Sums<Rows, Columns> sum_terms(const TilesParams& p, const Tile& tile, 
   const auto& terms = group_at<2>(p.axes, p.terms_at);
   Sums<Rows, Columns> sums = {};
   wait_for_predecessor();
+  if (p.release == 1) release_successor();
   GT_NO_UNROLL
   for (; first < stop; first += 4 * Steps) {
+    if (p.release == 2 && first + 4 * Steps >= stop) release_successor();
     Offsets<2> offsets[Steps];
     if (terms.rank == 1) {
       GT_UNROLL
@@ -144,6 +146,7 @@ GT_DEVICE void tiles(const TilesParams& p) {
   uint32_t first = (split * sharers + share) * p.terms_per_warp;
   uint32_t stop = tile.rows ? min(first + p.terms_per_warp, p.terms) : 0;
   Sums<Rows, Columns> sums = sum_terms<Rows, Columns, Steps>(p, tile, first, stop, lane);
+  if (p.release >= 2) release_successor();
   if (sharers == 1 && p.splits == 1) return store_tile(p, tile, sums, lane);
 
   Sum* shares = reinterpret_cast<Sum*>(dynamic_shared()) + (warp - share) * SIZE + lane;

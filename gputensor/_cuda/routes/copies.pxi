@@ -48,8 +48,10 @@ cdef void sort_for_copies(Space* group, int first, int second, int copied) noexc
 
 cdef bint is_turned(
     const Problem* p, int operand, const Space* across, const Space* down, int copied
-) noexcept:
+) except -1:
     """Whether a copy has its `down` axes fastest. Those of A and B go `across` the terms."""
+    if choice("contract.turned", -1) >= 0:
+        return choice("contract.turned", -1) >> operand & 1
     # Given aligned lines, cuBLAS is faster one way in float32, and the other in double precision.
     if operand != OUT and p.dtype == DT_FLOAT32 and space_size(down) % 4 == 0:
         return True
@@ -60,7 +62,7 @@ cdef bint is_turned(
     return least_stride(down, operand) < least_stride(across, operand)
 
 
-cdef void make_dense(Problem* p, int operand, Copies* copies) noexcept:
+cdef int make_dense(Problem* p, int operand, Copies* copies) except -1:
     """Give an operand the strides of a copy in matrix form, and list its old axes in `copies`."""
     cdef View* source = &copies.sources[operand]
     cdef Space* groups[3]
@@ -83,9 +85,10 @@ cdef void make_dense(Problem* p, int operand, Copies* copies) noexcept:
             axis.stride[operand] = stride
             stride *= axis.extent
     set_c_order(source)
+    return 0
 
 
-cdef void apply_copies(Problem* p, Copies* copies, const Problem* given) noexcept:
+cdef int apply_copies(Problem* p, Copies* copies, const Problem* given) except -1:
     """Make `p` the problem that is left once `copies.copied` are copied."""
     cdef int operand
     copy_problem(p, given, False)
@@ -98,6 +101,7 @@ cdef void apply_copies(Problem* p, Copies* copies, const Problem* given) noexcep
         if copies.copied >> operand & 1:
             make_dense(p, operand, copies)
     order_groups(p)
+    return 0
 
 
 cdef double copies_cost(const Problem* p, int copied) noexcept:

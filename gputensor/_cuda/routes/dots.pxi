@@ -130,7 +130,8 @@ cdef Plan plan_dots(const DotsChoice* c, const Problem* p):
         plan = kernel_plan(p, "dots", "dots_compact", sizeof(CompactDotsParams))
     else:
         plan = kernel_plan(p, "dots", "dots_full", sizeof(FullDotsParams))
-    cdef DotsPlan* dots = &plan.params.plan
+    cdef FullDotsParams* params = <FullDotsParams*>plan.params.data()
+    cdef DotsPlan* dots = &params.plan
     dots.results = results
     dots.terms = p.k
     dots.terms_per_split = ceil_div(p.k, c.splits << c.term_bits) << c.term_bits
@@ -138,8 +139,8 @@ cdef Plan plan_dots(const DotsChoice* c, const Problem* p):
     dots.groups = divisor_of(dots_groups(c, results))
     dots.low_result_bits = c.low_result_bits
     dots.term_bits = c.term_bits
-    dots.terms_at = pack_group(plan.params.axes, 0, &c.results)
-    pack_pair(plan.params.axes, dots.terms_at, &c.terms, A, B)
+    dots.terms_at = pack_group(params.axes, 0, &c.results)
+    pack_pair(params.axes, dots.terms_at, &c.terms, A, B)
     plan.blocks = dots.groups.extent * dots.splits
     plan.threads = 1 << c.block_bits
     if dots.splits > 1:

@@ -1,8 +1,5 @@
 # cuBLAS, for a contraction that is one strided batch of matrix products.
 
-# A longer sum of halves would lose precision in cuBLAS's float32 accumulator.
-cdef int64_t MAX_HALF_TERMS = 1 << 20
-
 
 cdef struct GemmChoice:
     Gemm product
@@ -16,7 +13,7 @@ cdef class GemmPlan(Plan):
     cdef Gemm product
 
     cdef int run(self, Device device, const View* out, const View* a, const View* b) except -1:
-        return gemm(device, &self.product, a.data, b.data, out.data)
+        return gemm(device, &self.product, a.data, b.data, out)
 
 
 cdef SpaceAxis matrix_axis(Space* group, Space* batch, int operand, int64_t size) noexcept:
@@ -94,17 +91,13 @@ cdef bint arrange_gemm(GemmChoice* c, const Problem* given) noexcept:
     )
 
 
-cdef double gemm_calls(const Problem* p) noexcept:
-    return ceil_div(p.k, SINGLE_PRECISION_TERMS) if real_dtype(p.dtype) == DT_FLOAT32 else 1
-
-
 cdef double gemm_cost(const Gemm* product, const Problem* p) noexcept:
     cdef double memory = 1.1 * transfer_time(operand_bytes(p, A) + operand_bytes(p, B))
     memory += 0.89 * transfer_time(operand_bytes(p, OUT))
     if product.out.leading * p.itemsize % SECTOR_BYTES:
         memory += 0.36 * transfer_time(operand_bytes(p, OUT))
     if min(product.m, product.n) == 1:
-        return 11.0 * gemm_calls(p) + blend(0.89 * memory, 0.001 * product.batches)
+        return 11.0 * gemm_calls(product) + blend(0.89 * memory, 0.001 * product.batches)
 
     # Multiply-adds in a microsecond, and what a tile's start and end cost, in terms.
     cdef double rate = 250e6, overhead = 13
@@ -121,8 +114,9 @@ cdef double gemm_cost(const Gemm* product, const Problem* p) noexcept:
     cdef double area = ceil_div(product.m, 32) * ceil_div(product.n, 32) * 1024
     area += 0.1 * (ceil_div(product.m, 64) * ceil_div(product.n, 64) * 4096 - area)
     cdef double waiting = 2.5 + 0.13 * sqrt(min(p.k, 4096))
+    waiting *= gemm_calls(product)
     if real_dtype(p.dtype) == DT_FLOAT32:
-        waiting *= 1.4 * gemm_calls(p)
+        waiting *= 1.4
     else:
         # Double-precision kernels have too few blocks at once to hide all of their stores.
         waiting += 0.13 * transfer_time(operand_bytes(p, OUT))
@@ -131,9 +125,7 @@ cdef double gemm_cost(const Gemm* product, const Problem* p) noexcept:
 
 
 cdef double choose_gemm(GemmChoice* c, const Problem* p) except -1:
-    if not is_inexact(p.dtype) or (is_half(p.dtype) and p.k > MAX_HALF_TERMS):
-        return INFINITY
-    return gemm_cost(&c.product, p) if arrange_gemm(c, p) else INFINITY
+    return gemm_cost(&c.product, p) if is_inexact(p.dtype) and arrange_gemm(c, p) else INFINITY
 
 
 cdef Plan plan_gemm(const GemmChoice* c, const Problem* p):

@@ -14,7 +14,7 @@ cdef extern from "contract/params.h":
     cdef struct PanelsParams:
         Divisor tiles, row_tiles, column_tiles
         uint32_t rows, columns, terms, row_bits, tile_columns, terms_per_split, splits
-        uint32_t staggered, stage_bytes, stores_down, store_bits, partial_size
+        uint32_t release, stage_bytes, stores_down, store_bits, partial_size
         uint32_t low_line_bits[2]
         uint32_t columns_at, terms_at, batch_at
         char axes[TILES_AXES_BYTES]
@@ -119,6 +119,11 @@ cdef double panels_cost(const Problem* p, const PanelShape* shape, int64_t split
     )
 
 
+cdef inline int64_t longest_reach(const SpaceAxis* axis) noexcept:
+    cdef int64_t stride = max(llabs(axis.stride[A]), llabs(axis.stride[B]), llabs(axis.stride[OUT]))
+    return (axis.extent - 1) * stride
+
+
 cdef bint offsets_fit(const Problem* p, const Space* group) noexcept:
     cdef int operand
     for operand in range(3):
@@ -127,14 +132,46 @@ cdef bint offsets_fit(const Problem* p, const Space* group) noexcept:
     return True
 
 
+cdef void move_far_axes(Problem* p, Space* group) noexcept:
+    """Make batch axes, whose offsets have 64 bits, of as little of a free group as has to go."""
+    cdef SpaceAxis* far
+    cdef int64_t parts
+    cdef int i
+    while not offsets_fit(p, group):
+        far = &group.axis[0]
+        for i in range(group.rank):
+            if longest_reach(&group.axis[i]) > longest_reach(far):
+                far = &group.axis[i]
+        parts = 2
+        while far.extent % parts:
+            parts = parts + 1 if parts * parts < far.extent else far.extent
+        far.extent //= parts
+        add_axis(
+            &p.batch,
+            parts,
+            far.extent * far.stride[A],
+            far.extent * far.stride[B],
+            far.extent * far.stride[OUT],
+        )
+        if far.extent == 1:
+            group.rank -= 1
+            memmove(far, far + 1, (&group.axis[group.rank] - far) * sizeof(SpaceAxis))
+    measure_groups(p)
+
+
 cdef int arrange_panels(PanelsChoice* c, const Problem* given) except -1:
     cdef Problem* p = &c.problem
     copy_problem(p, given, False)
+    move_far_axes(p, &p.rows)
+    move_far_axes(p, &p.columns)
     # The weights are what one tile moves of each operand. A write counts twice.
     cdef double rows = min(p.m, 128), columns = min(p.n, PANEL_COLUMNS)
     balance(&p.rows, A, p.k, OUT, 2 * columns)
     balance(&p.columns, B, p.k, OUT, 2 * rows)
-    balance(&p.terms, A, 2 * rows, B, columns)
+    if choice("contract.terms_first", 0):
+        balance(&p.terms, B, 2 * rows, A, columns)
+    else:
+        balance(&p.terms, A, 2 * rows, B, columns)
     choose_gather(c, A, &p.rows)
     choose_gather(c, B, &p.columns)
     c.stores_down = least_stride(&p.rows, OUT) < least_stride(&p.columns, OUT)
@@ -169,9 +206,7 @@ cdef double choose_panels(PanelsChoice* c, const Problem* given) except -1:
     if not suits_tensor_cores(given):
         return INFINITY
     arrange_panels(c, given)
-    if not (offsets_fit(p, &p.rows) and offsets_fit(p, &p.columns) and offsets_fit(p, &p.terms)):
-        return INFINITY
-    if not groups_fit(p):
+    if not (suits_tensor_cores(p) and offsets_fit(p, &p.terms) and groups_fit(p)):
         return INFINITY
 
     cdef PanelShape shape
@@ -198,7 +233,7 @@ cdef Plan plan_panels(const PanelsChoice* c):
     cdef const Problem* p = &c.problem
     cdef const PanelShape* shape = &c.shape
     cdef KernelPlan plan = kernel_plan(p, "panels", "panels", sizeof(PanelsParams))
-    cdef PanelsParams* params = <PanelsParams*>&plan.params
+    cdef PanelsParams* params = <PanelsParams*>plan.params.data()
     cdef int rows = 1 << shape.row_bits
     cdef int depth = PANEL_LINE_BYTES // p.itemsize
     params.tiles = divisor_of(shape.count)
@@ -211,7 +246,7 @@ cdef Plan plan_panels(const PanelsChoice* c):
     params.tile_columns = shape.columns
     params.terms_per_split = depth * ceil_div(p.k, depth * c.splits)
     params.splits = ceil_div(p.k, params.terms_per_split)
-    params.staggered = True
+    params.release = choice("contract.panels_release", 0)
     params.stage_bytes = (rows + shape.columns) * PANEL_LINE_BYTES
     params.low_line_bits[A] = c.low_line_bits[A]
     params.low_line_bits[B] = c.low_line_bits[B]

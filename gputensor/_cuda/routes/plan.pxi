@@ -53,8 +53,7 @@ cdef class KernelPlan(Plan):
     """One launch of one of our kernels."""
 
     cdef Kernel kernel
-    cdef FullDotsParams params
-    cdef size_t params_bytes
+    cdef vector[char] params
     cdef int64_t blocks
     cdef int threads
     cdef int shared_bytes
@@ -65,7 +64,7 @@ cdef class KernelPlan(Plan):
         cdef FullDotsParams params
         cdef ContractOperands* data = <ContractOperands*>&params
         cdef Storage partials
-        memcpy(&params, &self.params, self.params_bytes)
+        memcpy(&params, self.params.data(), self.params.size())
         data.a = a.data
         data.b = b.data
         data.out = out.data
@@ -95,7 +94,7 @@ cdef KernelPlan kernel_plan(const Problem* p, str source, str entry, size_t para
     if plan.kernel is None:
         name = "boolean" if dtype == DT_BOOL else dtype_name(dtype)
         plan.kernel = kernels[key] = Kernel(f"contract/{source}-{name}", entry)
-    plan.params_bytes = params_bytes
+    plan.params.resize(params_bytes)
     plan.swapped = p.swapped
     return plan
 

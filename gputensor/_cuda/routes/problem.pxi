@@ -76,6 +76,13 @@ cdef void order_groups(Problem* p) noexcept:
     order_group(&p.batch, A)
 
 
+cdef void measure_groups(Problem* p) noexcept:
+    p.m = space_size(&p.rows)
+    p.n = space_size(&p.columns)
+    p.k = space_size(&p.terms)
+    p.batches = space_size(&p.batch)
+
+
 cdef void set_groups(Problem* p, const Space* whole, bint swap) noexcept:
     cdef const SpaceAxis* axis
     cdef Space* group
@@ -97,10 +104,7 @@ cdef void set_groups(Problem* p, const Space* whole, bint swap) noexcept:
             group = &p.batch if of_a else &p.columns
         add_axis(group, axis.extent, of_a, of_b, axis.stride[OUT])
     order_groups(p)
-    p.m = space_size(&p.rows)
-    p.n = space_size(&p.columns)
-    p.k = space_size(&p.terms)
-    p.batches = space_size(&p.batch)
+    measure_groups(p)
 
 
 cdef void describe(

@@ -15,8 +15,10 @@ cdef extern from "contract/params.h":
 
     cdef struct StreamParams:
         StreamCut cuts[2]
-        Divisor rows
-        uint32_t boxes, terms, columns, pitch, store_at, small_at, boxes_at
+        int64_t centre[2]
+        Divisor band
+        uint32_t release
+        uint32_t rows, boxes, terms, columns, pitch, store_at, small_at, boxes_at
         char axes[STREAM_AXES_BYTES]
 
 cdef enum:
@@ -92,7 +94,15 @@ cdef bint list_box(
         add_axis(box, lines.axis[i].extent, lines.axis[i].stride[operand] // p.itemsize, place)
         place *= lines.axis[i].extent
     order_group(box, 0)
-    return reach(box, 0) <= INT32_MAX
+    return reach(box, 0) < UINT32_MAX
+
+
+cdef int64_t centre_of(const Space* box) noexcept:
+    cdef int64_t last = 0
+    cdef int i
+    for i in range(box.rank):
+        last += (box.axis[i].extent - 1) * box.axis[i].stride[0]
+    return last // 2
 
 
 cdef void list_small(Space* small, const Problem* p) noexcept:
@@ -162,6 +172,9 @@ cdef int64_t box_room(const Problem* p) except -1:
     if STREAM_THREADS < room * chunks < 1.25 * STREAM_THREADS:
         room = STREAM_THREADS // chunks
     # Smaller boxes spread a small tensor over the whole device.
+    if choice("contract.exact_rows", 0):
+        room = STREAM_BOX_ELEMENTS(p.itemsize) // max(p.k, p.n)
+        return min(room, choice("contract.exact_rows", 0))
     return min(room, choice("contract.box_rows", max(128, ceil_div(p.m, p.multiprocessors))))
 
 
@@ -203,8 +216,9 @@ cdef int stream_pitch(int64_t rows, const Problem* p) noexcept:
 
 
 cdef Plan plan_stream(const StreamChoice* c, const Problem* p):
-    cdef KernelPlan plan = kernel_plan(p, "stream", "stream", sizeof(StreamParams))
-    cdef StreamParams* params = <StreamParams*>&plan.params
+    cdef int variant = choice("contract.stream", 0)
+    cdef KernelPlan plan = kernel_plan(p, "stream", f"stream_{variant}", sizeof(StreamParams))
+    cdef StreamParams* params = <StreamParams*>plan.params.data()
     cdef StreamCut* cut
     cdef const SpaceAxis* axis
     cdef int i, k
@@ -217,7 +231,11 @@ cdef Plan plan_stream(const StreamChoice* c, const Problem* p):
             cut.step[1] = c.taken[i] * axis.stride[OUT]
             cut.last[0] = (axis.extent - c.taken[i]) * axis.stride[A]
             cut.last[1] = (axis.extent - c.taken[i]) * axis.stride[OUT]
-    params.rows = divisor_of(c.rows)
+    params.centre[0] = centre_of(&c.loads)
+    params.centre[1] = centre_of(&c.stores)
+    params.release = choice("contract.stream_release", 0)
+    params.band = divisor_of(ceil_div(c.rows, 1 + variant % 2))
+    params.rows = c.rows
     params.boxes = c.boxes
     params.terms = p.k
     params.columns = p.n
@@ -230,6 +248,6 @@ cdef Plan plan_stream(const StreamChoice* c, const Problem* p):
     plan.shared_bytes = (small + (p.k + p.n) * params.pitch) * p.itemsize
     plan.threads = STREAM_THREADS
     plan.blocks = min(
-        c.boxes, choice("contract.blocks", STREAM_RESIDENT_BLOCKS * p.multiprocessors)
+        c.boxes, choice("contract.blocks", (3 + variant // 2) * p.multiprocessors)
     )
     return plan

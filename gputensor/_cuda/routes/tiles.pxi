@@ -4,6 +4,7 @@ cdef extern from "contract/params.h":
     cdef struct TilesParams:
         Divisor row_tiles, column_tiles, groups
         uint32_t rows, columns, terms, tiles, terms_per_warp, share_bits, splits, rows_first
+        uint32_t release
         uint32_t columns_at, terms_at, batch_at
         char axes[TILES_AXES_BYTES]
 
@@ -138,7 +139,10 @@ cdef bint goes_down_the_rows(const Problem* p) noexcept:
 
 
 cdef bint suits_tensor_cores(const Problem* p) noexcept:
-    if p.dtype < DT_FLOAT32 or max(p.m * p.n * p.batches, p.k) > INT32_MAX // 2:
+    # The kernels count rows, columns, terms and tiles in 32 bits, with room to step past the last.
+    if p.dtype < DT_FLOAT32 or max(p.m, p.n, 2 * p.k) > <int64_t>INT32_MAX + 1:
+        return False
+    if ceil_div(p.m, 8) * ceil_div(p.n, 8) * p.batches > INT32_MAX:
         return False
     return p.has_fast_doubles or real_dtype(p.dtype) == DT_FLOAT64
 
@@ -166,7 +170,10 @@ cdef double choose_tiles(TilesChoice* c, const Problem* given) except -1:
     copy_problem(p, given, choice("contract.swap", by_columns and given.n >= 32))
     order_free_axes(&p.rows, p, A, p.n)
     order_free_axes(&p.columns, p, B, p.m)
-    interleave(&p.terms, A, B)
+    if choice("contract.terms_first", 0):
+        interleave(&p.terms, B, A)
+    else:
+        interleave(&p.terms, A, B)
     if not groups_fit(p):
         return INFINITY
 
@@ -182,6 +189,8 @@ cdef double choose_tiles(TilesChoice* c, const Problem* given) except -1:
         for share_bits in range(shape.max_share_bits + 1):
             if forced_shape not in (-1, number) or forced_bits not in (-1, share_bits):
                 continue
+            if shape.count << share_bits > INT32_MAX:
+                break
             splits = forced_splits or tile_splits(&shape, p, share_bits)
             if shape.count > MAX_SPLIT_GROUPS:
                 splits = 1
@@ -201,7 +210,7 @@ cdef Plan plan_tiles(const TilesChoice* c):
     cdef const Problem* p = &c.problem
     cdef TileShape shape = tile_shape(c.shape, p)
     cdef KernelPlan plan = kernel_plan(p, "tiles", TILE_ENTRIES[c.shape], sizeof(TilesParams))
-    cdef TilesParams* params = <TilesParams*>&plan.params
+    cdef TilesParams* params = <TilesParams*>plan.params.data()
     cdef int warps = 1 << tile_block_bits(c.share_bits)
     cdef int tile_bytes = shape.rows * shape.columns * (16 if is_complex(p.dtype) else 8)
     params.rows = p.m
@@ -212,6 +221,7 @@ cdef Plan plan_tiles(const TilesChoice* c):
     params.column_tiles = divisor_of(ceil_div(p.n, shape.columns))
     params.groups = divisor_of(ceil_div(params.tiles, warps >> c.share_bits))
     params.rows_first = goes_down_the_rows(p)
+    params.release = choice("contract.tiles_release", 0)
     params.share_bits = c.share_bits
     params.terms_per_warp = 4 * ceil_div(p.k, 4 * c.splits << c.share_bits)
     params.splits = ceil_div(p.k, params.terms_per_warp << c.share_bits)
