@@ -6,6 +6,8 @@ from typing import SupportsIndex
 import numpy as np
 
 from gputensor._ops.copies import new_tensor, triangle_mask, write, write_diagonal
+from gputensor._ops.elementwise import Operation
+from gputensor._ops.elementwise import operation as elementwise
 from gputensor._ops.transfer import operand
 from gputensor._tensor import Tensor
 from gputensor._typing import DTypeLike, Order, Shape, TensorLike
@@ -27,6 +29,9 @@ __all__ = [
     "zeros",
     "zeros_like",
 ]
+
+_TRIL = elementwise("tril")
+_TRIU = elementwise("triu")
 
 
 def empty(
@@ -184,19 +189,22 @@ def tri(
     return mask.astype(float if dtype is None else dtype, "C")
 
 
-def _triangle(operation: str, m: TensorLike, k: SupportsIndex, upper: bool) -> Tensor:
-    m = operand(operation, m)
+def _triangle(side: Operation, m: TensorLike, k: SupportsIndex) -> Tensor:
+    m = operand(side.name, m)
     if m.ndim == 0:
-        raise ValueError(f"{operation}: expected a matrix, got a 0-d tensor")
-    shape = m.shape[-2:] if m.ndim > 1 else m.shape * 2
-    return where(triangle_mask(operation, shape, k, upper, m.device), m, False)
+        raise ValueError(f"{side.name}: expected a matrix, got a 0-d tensor")
+    rows, columns = m.shape[-2:] if m.ndim > 1 else m.shape * 2
+    if m.ndim > 1 and m.is_contiguous:
+        return side(m, max(-rows, min(operator.index(k), columns)))
+    # Selecting by a mask gives NumPy's memory order, and transposes in tiles.
+    return where(triangle_mask(side.name, (rows, columns), k, side is _TRIU, m.device), m, False)
 
 
 def tril(m: TensorLike, k: SupportsIndex = 0) -> Tensor:
     """Return a copy of a matrix, or a stack of them, with zeros above diagonal `k`."""
-    return _triangle("tril", m, k, upper=False)
+    return _triangle(_TRIL, m, k)
 
 
 def triu(m: TensorLike, k: SupportsIndex = 0) -> Tensor:
     """Return a copy of a matrix, or a stack of them, with zeros below diagonal `k`."""
-    return _triangle("triu", m, k, upper=True)
+    return _triangle(_TRIU, m, k)

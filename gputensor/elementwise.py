@@ -8,7 +8,7 @@ import numpy as np
 
 from gputensor._core.layout import normalize_axis
 from gputensor._ops.copies import write_out
-from gputensor._ops.elementwise import operation
+from gputensor._ops.elementwise import divide_with_remainder, operation
 from gputensor._ops.regions import is_writable
 from gputensor._ops.tape import recording
 from gputensor._ops.transfer import operand, operands
@@ -19,12 +19,10 @@ from gputensor.joining import concatenate
 from gputensor.shaping import broadcast_to
 from gputensor.ufuncs import (
     arctan2,
-    floor_divide,
     isfinite,
     isnan,
     maximum,
     minimum,
-    remainder,
     rint,
 )
 
@@ -44,6 +42,9 @@ __all__ = [
 
 _WHERE = operation("where")
 _CLIP = operation("clip")
+_ANGLE = operation("angle")
+_NAN_TO_NUM = operation("nan_to_num")
+_CLOSE = operation("close")
 _TOLERANCE = operation("tolerance")
 _WITHIN = operation("within")
 
@@ -104,6 +105,9 @@ def isclose(
         x = x.astype(result_type(y, a, 1.0), copy=False)
     if y.dtype.kind in "biu":
         y = y.astype(float)
+    # `_CLOSE` finds the tolerance in the precision of the difference, and NumPy in that of `b`.
+    if x.dtype == y.dtype and y.itemsize > 2 and {type(rtol), type(atol)} <= {int, float}:
+        return _CLOSE(x, y, rtol, atol, bool(equal_nan))
     with recording(None):  # a comparison has no gradient
         close = _WITHIN(x, y, _TOLERANCE(y, rtol, atol))
     return close | (isnan(x) & isnan(y)) if equal_nan else close
@@ -171,13 +175,13 @@ around = round
 
 def divmod(x1: TensorLike, x2: TensorLike, /) -> tuple[Tensor, Tensor]:
     """Return ``x1 // x2`` and ``x1 % x2``."""
-    return floor_divide(x1, x2), remainder(x1, x2)
+    return divide_with_remainder(x1, x2)
 
 
 def angle(z: TensorLike, deg: bool = False) -> Tensor:
     """Return the argument of each complex number, in (-π, π] or in degrees."""
     z = operand("angle", z)
-    radians = arctan2(z.imag if z.dtype.kind == "c" else 0, z.real)
+    radians = _ANGLE(z) if z.dtype.kind == "c" else arctan2(0, z)
     return radians * (180 / np.pi) if deg else radians
 
 
@@ -195,16 +199,10 @@ def nan_to_num(
     x = operand("nan_to_num", x)
     if x.dtype.kind in "biu":
         return x.copy("K") if copy else x
-    if x.dtype.kind == "c":
-        result = x.copy("K")
-        result.real = nan_to_num(x.real, True, nan, posinf, neginf)
-        result.imag = nan_to_num(x.imag, True, nan, posinf, neginf)
-    else:
-        largest = finfo(x).max
-        result = where(isnan(x), float(nan), _CLIP(x, -largest, largest))
-        for infinity, number in (np.inf, posinf), (-np.inf, neginf):
-            if number is not None:
-                result = where(x == infinity, float(number), result)
+    largest = finfo(x).max
+    highest = largest if posinf is None else float(posinf)
+    lowest = -largest if neginf is None else float(neginf)
+    result = _NAN_TO_NUM(x, float(nan), highest, lowest)
     is_scalar = x.ndim == 0 and not is_writable(x)
     return write_out("nan_to_num", result, None if copy or is_scalar else x)
 

@@ -36,6 +36,11 @@ def _at_least_four_bytes(a: Tensor) -> Tensor:
     return a.astype(np.int32 if a.dtype.kind in "biu" else np.float32)
 
 
+def as_keys(a: Tensor, dtype: DTypeLike) -> Tensor:
+    """The elements in `dtype`, as a search takes them."""
+    return _at_least_four_bytes(a.astype(dtype, copy=False)).contiguous()
+
+
 def _accumulate(
     operation: str, a: Tensor, axis: int, dtype: DTypeLike | None, out: object, multiply: bool
 ) -> Tensor:
@@ -212,8 +217,4 @@ def searchsorted(
             )
         haystack = indexing.gather("searchsorted", haystack, [order], [0], 0)
     dtype = promote_types(haystack.dtype, needles.dtype)
-    haystack, needles = (
-        _at_least_four_bytes(each.astype(dtype, copy=False)).contiguous()
-        for each in (haystack, needles)
-    )
-    return sequences.search(haystack, needles, side == "right")
+    return sequences.search(as_keys(haystack, dtype), as_keys(needles, dtype), side == "right")

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from gputensor._core.layout import normalize_axis
 from gputensor._cpu.sequences import checked_total
 from gputensor._ops import indexing, sequences, views
-from gputensor._ops.copies import write_out
+from gputensor._ops.copies import new_tensor, write_out
 from gputensor._ops.transfer import operand, operands, to_device
 from gputensor._tensor import Tensor
 from gputensor._typing import TensorLike
 from gputensor.elementwise import where
-from gputensor.joining import stack
+from gputensor.ufuncs import floor_divide, remainder
 
 __all__ = [
     "argwhere",
@@ -193,7 +193,15 @@ def flatnonzero(a: TensorLike) -> Tensor:
 def argwhere(a: TensorLike) -> Tensor:
     """Return a row of coordinates for each nonzero element. Synchronises."""
     mask = _mask("argwhere", a)
-    return stack(indexing.nonzero("argwhere", mask))[: mask.ndim].T
+    rest = sequences.positions("argwhere", mask)
+    if mask.ndim < 2:
+        return rest[:, None][:, : mask.ndim]
+    rows = new_tensor("argwhere", (mask.ndim, rest.size), rest.dtype, "C", mask.device)
+    for axis in range(mask.ndim - 1, 0, -1):
+        quotients = floor_divide(rest, mask.shape[axis], out=rows[axis - 1])
+        remainder(rest, mask.shape[axis], out=rows[axis])
+        rest = quotients
+    return rows.T
 
 
 def _repeat_evenly(a: Tensor, count: int, axis: int) -> Tensor:

@@ -1,20 +1,23 @@
-"""Distinct values and membership, by sorting."""
+"""Distinct values and membership."""
 
 from typing import Any, NamedTuple
 
+from gputensor._ops import sequences
 from gputensor._ops.transfer import operand, operands
 from gputensor._tensor import Tensor
 from gputensor._typing import TensorLike
-from gputensor.creation import empty_like, full_like, ones_like
+from gputensor.creation import empty_like, full_like, ones, zeros
 from gputensor.dtypes import result_type
-from gputensor.elementwise import diff
-from gputensor.ordering import argsort, searchsorted, sort
-from gputensor.ufuncs import isnan, minimum, not_equal
+from gputensor.ordering import argsort, as_keys, searchsorted, sort
+from gputensor.ufuncs import isnan, not_equal
 
 __all__ = ["isin", "unique", "unique_all", "unique_counts", "unique_inverse", "unique_values"]
 
 # Up to this many comparisons, making them all is quicker than sorting.
 _COMPARED_DIRECTLY = 1 << 14
+
+# From this many integers, reading their range costs little beside sorting them.
+_RANGE_READ_FROM = 1 << 16
 
 
 class UniqueAllResult(NamedTuple):
@@ -34,13 +37,27 @@ class UniqueInverseResult(NamedTuple):
     inverse_indices: Tensor
 
 
-def _run_starts(ordered: Tensor, equal_nan: bool) -> Tensor:
-    """Whether each element of a sorted vector differs from the one before."""
-    starts = ones_like(ordered, bool)
-    not_equal(ordered[1:], ordered[:-1], out=starts[1:])
+def _run_bounds(ordered: Tensor, equal_nan: bool) -> Tensor:
+    """Whether each element of a sorted vector differs from the one before, and a last True."""
+    bounds = ones(ordered.size + 1, bool, device=ordered.device)
+    not_equal(ordered[1:], ordered[:-1], out=bounds[1:-1])
     if equal_nan and ordered.dtype.kind not in "biu":
-        starts[1:] &= ~isnan(ordered[:-1])  # NaN sorts last
-    return starts
+        bounds[1:-1] &= ~isnan(ordered[:-1])  # NaN sorts last
+    return bounds
+
+
+def _ticked_off(integers: Tensor) -> Tensor | None:
+    """The distinct values, found in a table of their range. None if that is the longer."""
+    lowest, highest = integers.min(), integers.max()
+    span = int(highest) - int(lowest) + 1
+    if span > integers.size:
+        return None
+    wide = "uint64" if integers.dtype.kind == "u" else "int64"
+    lowest = lowest.astype(wide)
+    present = zeros(span, bool, device=integers.device)
+    present[integers - lowest] = True
+    values: Tensor = sequences.positions("unique", present).astype(wide, copy=False) + lowest
+    return values.astype(integers.dtype, copy=False)
 
 
 def unique(
@@ -58,24 +75,33 @@ def unique(
     """
     ar = operand("unique", ar)
     flat = ar.reshape(-1)
-    if return_index or return_inverse:
+    only_values = not (return_index or return_inverse or return_counts)
+    exact = flat.dtype.kind in "biu"  # so a search tells the elements apart as a comparison does
+    if only_values and exact and flat.size >= _RANGE_READ_FROM:
+        values = _ticked_off(flat)
+        if values is not None:
+            return values
+    if return_index or (return_inverse and not exact):
         order = argsort(flat, stable=True)
         ordered = flat[order]
     else:
-        ordered = sort(flat)
-    starts = _run_starts(ordered, equal_nan)
-    if not (return_index or return_inverse or return_counts):
-        return ordered[starts]
-    (positions,) = starts.nonzero()
-    results = [ordered[positions]]
-    if return_index:
-        results.append(order[positions])
-    if return_inverse:
+        order, ordered = None, sort(flat)
+    bounds = _run_bounds(ordered, equal_nan)
+    if only_values:
+        return ordered[bounds[:-1]]
+    edges = sequences.positions("unique", bounds)
+    starts = edges[:-1]
+    results = [ordered[starts]]
+    if return_index and order is not None:
+        results.append(order[starts])
+    if return_inverse and order is None:
+        results.append(searchsorted(results[0], flat).reshape(ar.shape))
+    elif return_inverse and order is not None:
         inverse = empty_like(order)
-        inverse[order] = starts.cumsum() - 1
+        inverse[order] = bounds[:-1].cumsum() - 1
         results.append(inverse.reshape(ar.shape))
     if return_counts:
-        results.append(diff(positions, append=flat.size))
+        results.append(edges[1:] - starts)
     return tuple(results)
 
 
@@ -114,10 +140,14 @@ def isin(
     if elements.size * candidates.size <= _COMPARED_DIRECTLY:
         found = (elements.reshape(-1, 1) == candidates).any(1).reshape(elements.shape)
     else:
-        # No dtype holds both int64 and uint64. An integer that wraps here fails the comparison.
-        integers = elements.dtype.kind in "iu" and candidates.dtype.kind in "iu"
-        dtype = candidates.dtype if integers else result_type(elements, candidates)
-        ordered = sort(candidates.astype(dtype, copy=False))
-        positions = searchsorted(ordered, elements.astype(dtype, copy=False))
-        found = ordered[minimum(positions, ordered.size - 1)] == elements
+        dtype = result_type(elements, candidates)
+        # No dtype holds both int64 and uint64, but they share the integers that have one meaning.
+        mixes_signs = dtype.kind == "f" and {elements.dtype.kind, candidates.dtype.kind} == {
+            "i",
+            "u",
+        }
+        keys = as_keys(elements, "int64" if mixes_signs else dtype)
+        found = sequences.contains(sort(as_keys(candidates, keys.dtype)), keys)
+        if mixes_signs:
+            found = found & (keys >= 0)
     return ~found if invert else found

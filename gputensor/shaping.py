@@ -52,14 +52,14 @@ def shape(a: TensorLike) -> tuple[int, ...]:
 
 def ndim(a: TensorLike) -> int:
     """Return the number of axes."""
-    return len(shape(a))
+    return a.ndim if type(a) is Tensor else np.ndim(a)
 
 
 def size(a: TensorLike, axis: Axes | None = None) -> int:
     """Return the number of elements, or the product of the extents of some axes."""
-    extents = shape(a)
     if axis is None:
-        return math.prod(extents)
+        return a.size if type(a) is Tensor else np.size(a)
+    extents = shape(a)
     return math.prod(extents[k] for k in normalize_axes("size", axis, len(extents)))
 
 
@@ -117,7 +117,7 @@ def broadcast_arrays(*args: TensorLike) -> tuple[Tensor, ...]:
     """Return the tensors in their common shape, as read-only views where they need stretching."""
     tensors = operands("broadcast_arrays", args)
     common = common_shape("broadcast_arrays", [tensor.shape for tensor in tensors])
-    return tuple(t if t.shape == common else views.broadcast_to(t, common) for t in tensors)
+    return tuple([t if t.shape == common else views.broadcast_to(t, common) for t in tensors])
 
 
 def _addresses(a: TensorLike) -> Any:

@@ -66,6 +66,15 @@ print(autoray.do("linalg.svd", [[1], [2]], like="gputensor")[0].shape)
     assert finished.stdout == "(2, 1)\n", finished.stderr
 
 
+def test_scipys_names_are_found_when_autoray_imports_gputensor(run_program):
+    first_use = """
+import autoray
+print(autoray.do("scipy.linalg.expm", [[0.0]], like="gputensor").tolist())
+"""
+    finished = run_program("", prelude=first_use, GPUTENSOR_DEVICE="cpu")
+    assert finished.stdout == "[[1.0]]\n", finished.stderr
+
+
 def assert_same_split(x, **options):
     infos = ({}, {}) if options["method"] == "svd" else (None, None)
     ours = qtn.decomp.array_split(gt.asarray(x), info=infos[0], **options)

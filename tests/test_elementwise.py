@@ -11,6 +11,7 @@ from gputensor._cuda.tuning import forced
 from tests.grid import (
     COMPLEX,
     DTYPES,
+    FLOATS,
     INTEGERS,
     LAYOUTS,
     SHAPES,
@@ -28,7 +29,7 @@ VARIANTS = [
     {},
     {"map.small": 0},
     {"map.small": 0, "map.vectors": False},
-    {"map.small": 0, "map.blocks": 1, "offsets.narrow_bits": 3},
+    {"map.small": 0, "map.direct": False, "map.blocks": 1, "offsets.narrow_bits": 3},
 ]
 SPECIAL = [0.0, -0.0, 1.0, -1.0, 0.5, -2.5, 3.0, 1e-30, 1e30, np.inf, -np.inf, np.nan]
 
@@ -126,6 +127,58 @@ def test_casts(device, variant):
             result = tensor.astype(target)
         halves = "bfloat16" in (source, target)
         assert_same(result, (array.astype("float32") if halves else array).astype(target))
+
+
+@pytest.mark.parametrize("dtype", [*FLOATS, *COMPLEX])
+def test_cuda_direct_kernels_agree_with_the_general_ones(gpu, dtype):
+    with np.errstate(over="ignore"):
+        values = np.concatenate([SPECIAL, random_array((2400,), dtype)]).astype(dtype)
+    a = gt.asarray(values)
+    rows, b = a[:2400].reshape(100, 24), a[::-1].copy()
+    pairs = [(a[:2403], b[:2403]), (rows[:, :16], a[:100, None]), (a[:24], rows), (a[5], a), (a, 3)]
+    names = NAMES if dtype in ("float32", "float64") else ["exp", "expm1", "log", "log2"]
+    for function in map(gt.__dict__.get, names):
+        if natural_dtype(function.name, *[dtype] * function.nin) is None:
+            continue
+        for operands in pairs[: 5 if function.nin == 2 else 2]:
+            with forced({"map.small": 0}):
+                result = function(*operands[: function.nin])
+            assert_close(result, widen(function(*operands[: function.nin]).numpy()), ulps=1)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_floor_division_has_numpys_bits(device, dtype):
+    rng, limits = np.random.default_rng(0), np.finfo(dtype)
+    count = 3001
+    with np.errstate(all="ignore"):
+        b = (rng.standard_normal(count) * 2.0 ** rng.integers(-9, 9, count)).astype(dtype)
+        # Next to a multiple, the rounded quotient can be on the wrong side of a whole number.
+        whole = np.rint(
+            rng.standard_normal(count) * 2.0 ** rng.integers(0, limits.nmant + 3, count)
+        )
+        a = np.nextafter(
+            (whole * b).astype(dtype), rng.choice([-np.inf, np.inf], count).astype(dtype)
+        )
+        a[::3] = (whole * b)[::3]
+        edges = np.array([*SPECIAL, limits.max, limits.smallest_subnormal, -limits.tiny], dtype)
+        a, b = np.append(a, edges.repeat(edges.size)), np.append(b, np.tile(edges, edges.size))
+        expected = np.divmod(a, b)
+    x, y = gt.asarray(a), gt.asarray(b)
+    for results in gt.divmod(x, y), (x // y, x % y):
+        for result, wanted in zip(results, expected, strict=True):
+            assert_same(result, wanted)
+            assert (np.signbit(result.numpy()) == np.signbit(wanted))[wanted == 0].all()
+
+
+def test_divmod_is_both_divisions(device):
+    reals = [dtype for dtype in DTYPES if dtype not in COMPLEX]
+    for first, second, layout, shape in pairwise(reals, reals, LAYOUTS, SHAPES)[::3]:
+        (a, _), (b, _) = make(shape, first, layout, device), make(shape, second, layout, device, 1)
+        for result, expected in zip(divmod(a, b), (a // b, a % b), strict=True):
+            assert_same(result, expected.numpy())
+            assert result.strides == expected.strides
+    with pytest.raises(TypeError, match="divmod: not defined for complex128 and int"):
+        divmod(gt.asarray([1j]), 2)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

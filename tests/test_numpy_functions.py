@@ -7,7 +7,18 @@ import numpy as np
 import pytest
 
 import gputensor as gt
-from tests.grid import COMPLEX, DTYPES, FLOATS, assert_close, assert_same, make, widen
+from gputensor._cuda.tuning import forced
+from tests.grid import (
+    COMPLEX,
+    DTYPES,
+    FLOATS,
+    LAYOUTS,
+    assert_close,
+    assert_same,
+    make,
+    pairwise,
+    widen,
+)
 
 SPECIAL = np.array([0.0, -0.0, 1, 1 + 1e-6, -2.5, 1e-9, np.inf, -np.inf, np.nan])
 
@@ -49,6 +60,48 @@ def test_angle(device):
     z = np.array([1j, -1, 1 - 1j, 0])
     assert_close(gt.angle(z, deg=True), np.angle(z, deg=True))
     assert_close(gt.angle(z.real), np.angle(z.real))
+    for dtype in COMPLEX:
+        z = np.array([complex(a, b) for a in SPECIAL for b in SPECIAL], dtype)
+        assert gt.angle(z).dtype == z.real.dtype
+        assert_close(gt.angle(z), np.angle(z))
+
+
+@pytest.mark.parametrize("variant", [{}, {"map.small": 0}], ids=str)
+@pytest.mark.parametrize("dtype", [*FLOATS, *COMPLEX])
+def test_nan_to_num(device, dtype, variant):
+    values = np.tile(SPECIAL, 9).astype(dtype)
+    if dtype in COMPLEX:
+        values.imag = SPECIAL.repeat(9)
+    largest = gt.finfo(dtype).max
+    for numbers in (0, None, None), (np.inf, 2, np.nan):
+        wide = values.astype("float32") if dtype == "bfloat16" else values
+        expected = np.nan_to_num(
+            wide, True, numbers[0], numbers[1] or largest, numbers[2] or -largest
+        )
+        with forced(variant):
+            assert_same(gt.nan_to_num(values, True, *numbers), expected.astype(dtype))
+
+
+def test_gradients_vanish_where_a_value_is_replaced_or_has_no_angle(device):
+    z = gt.asarray([complex(np.nan, 1), complex(2, -np.inf), 0])
+    assert gt.vjp(gt.nan_to_num, z)[1](gt.full(3, 2 + 3j))[0].tolist() == [3j, 2, 2 + 3j]
+    assert gt.grad(gt.angle)(z[2]).item() == 0
+
+
+def test_cross(device):
+    for dtype, layout, shape in pairwise(DTYPES[1:], LAYOUTS, [(3,), (0, 3), (2, 171, 3)])[::2]:
+        (a, x), (b, y) = (
+            make(shape, dtype, layout, device),
+            make(shape[-2:], dtype, layout, device, 1),
+        )
+        result = gt.linalg.cross(a, b)
+        assert result.dtype == dtype
+        assert result.is_contiguous
+        assert_close(result, np.cross(widen(x), widen(y)), scale=8)
+        if dtype not in COMPLEX:
+            assert not gt.linalg.cross(a, a).any()
+    with pytest.raises(TypeError, match="cross: not defined for bool"):
+        gt.linalg.cross([True] * 3, [True] * 3)
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
@@ -64,9 +117,16 @@ def test_nextafter(device, dtype):
 @pytest.mark.parametrize("dtype", ["float32", "float64", *COMPLEX])
 def test_isclose_on_special_values(device, dtype):
     values = SPECIAL.astype(dtype)
-    for options in {}, {"rtol": 0, "atol": 0}, {"rtol": 2, "equal_nan": True}:
-        expected = np.isclose(values[:, None], values, **options)
-        assert_same(gt.isclose(values[:, None], values, **options), expected)
+    for options in (
+        {},
+        {"rtol": 0, "atol": 0},
+        {"rtol": 2, "equal_nan": True},
+        {"atol": abs(SPECIAL[2:3])},
+    ):
+        expected = np.isclose(values[:, None], values[1:], **options)
+        assert_same(gt.isclose(values[:, None], values[1:], **options), expected)
+        with forced({"map.small": 0}):
+            assert_same(gt.isclose(values[:, None], gt.asarray(values[1:]), **options), expected)
 
 
 def test_isclose_takes_numbers_in_the_tensors_precision(device):
@@ -103,8 +163,18 @@ def test_unique(device, dtype):
     for ours, theirs in zip(gt.unique_all(array), np.unique(array, True, True, True), strict=True):
         assert_same(ours, theirs)
     assert_same(gt.unique_values(array), np.unique(array))
+    assert_same(gt.unique_inverse(array).inverse_indices, np.unique_inverse(array).inverse_indices)
     assert_same(gt.unique_counts(array[:0]).counts, np.zeros(0, int))
     assert_same(gt.unique_inverse(array[0, 0]).inverse_indices, 0)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint16", "int64", "uint64"])
+def test_unique_integers_in_a_narrow_range(device, dtype, monkeypatch):
+    monkeypatch.setattr(gt.sets, "_RANGE_READ_FROM", 1)
+    lowest, highest = (0, 1) if dtype == "bool" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    for values in [lowest, lowest + 1], [highest, highest - 1], [highest, lowest], [highest]:
+        array = np.array(values * 150, dtype)
+        assert_same(gt.unique(array), np.unique(array))
 
 
 def test_unique_with_nan(device):
@@ -121,9 +191,19 @@ def test_isin(device, count):
     assert_same(gt.isin(3, candidates, invert=True), np.isin(3, candidates, invert=True))
 
 
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint32", "float16", "float64", *COMPLEX])
+def test_isin_by_searching(device, dtype):
+    values = np.arange(1100) * 7 % 90
+    if dtype in FLOATS or dtype in COMPLEX:
+        values = np.append(SPECIAL, values + (1j if dtype in COMPLEX else 0) * (values % 2))
+    elements, candidates = values.astype(dtype), values[1:40].astype(dtype)
+    assert_same(gt.isin(elements, candidates), (elements[:, None] == candidates).any(1))
+
+
 def test_isin_tells_large_integers_apart(device):
     candidates = np.uint64([2**64 - 1, 2**62] * 5000)
     assert gt.isin([-1, 2**62 + 1, 2**62], candidates).tolist() == [False, False, True]
+    assert gt.isin(candidates, [-1, 2**62]).tolist() == [False, True] * 5000
 
 
 def test_result_type():

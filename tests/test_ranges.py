@@ -114,4 +114,12 @@ def test_triangles(device, shape):
             result = getattr(gt, name)(gt.asarray(array), k)
             assert_same(result, getattr(np, name)(array, near))
             assert result.is_contiguous
+            assert_same(getattr(gt, name)(array.copy(), k), result.numpy())
     gt.tri(*shape, dtype=bool)[...] = True
+
+
+@pytest.mark.parametrize("dtype", ["bool", "bfloat16", "float32", "int64", "complex128"])
+def test_triangles_of_every_size_of_element(device, dtype):
+    array = np.arange(1, 2101).reshape(2, 1, 30, 35).astype(dtype)
+    assert_same(gt.tril(array, 2), np.tril(array, 2).astype(dtype))
+    assert_same(gt.triu(array, -3), np.triu(array, -3).astype(dtype))

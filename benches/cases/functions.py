@@ -95,7 +95,13 @@ def _elementwise() -> Iterator[Function]:
     yield from plain("add subtract multiply divide floor_divide remainder fmod power", "pp")
     yield from plain("arctan2 hypot logaddexp copysign nextafter maximum minimum", "mm")
     yield from plain("equal not_equal less less_equal greater greater_equal", "mm")
-    yield from plain("isclose allclose array_equal=Tensor.equal", "mm")
+    yield from plain("isclose", "mm")
+    for name, in_torch in ("allclose", "allclose"), ("array_equal", "Tensor.equal"):
+        call = by_name(name)
+        # CuPy leaves its answer on the device, where the others return a bool.
+        yield custom(
+            name, "mm", lambda *arguments, f=call: bool(f(*arguments)), torch=by_name(in_torch)
+        )
     yield from plain("logical_and logical_or logical_xor", "bb")
     yield from plain("logical_not", "b")
     yield from plain("bitwise_and bitwise_or bitwise_xor", "ii")

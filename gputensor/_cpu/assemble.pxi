@@ -1,4 +1,4 @@
-# Joins and evenly spaced values. NumPy cannot write a range into memory that it is given.
+# Joins, triangles and evenly spaced values. NumPy cannot write the last two into given memory.
 
 ctypedef fused _Element:
     uint32_t  # integers are unsigned so that they wrap
@@ -27,6 +27,24 @@ cdef void _ramp(char* out, DType dtype, Py_ssize_t count, char* start, char* ste
         _fill_ramp(<uint64_t*>out, count, (<uint64_t*>start)[0], (<uint64_t*>step)[0])
     else:
         _fill_ramp(<uint32_t*>out, count, (<uint32_t*>start)[0], (<uint32_t*>step)[0])
+
+
+cdef int _triangle(const View* out, const View* source, const View* offset, bint upper) noexcept:
+    cdef int64_t rows = out.shape[out.ndim - 2], columns = out.shape[out.ndim - 1]
+    cdef int64_t first_right = <int64_t>(<double*>offset.data)[0] + (not upper)
+    cdef int64_t size = itemsize(out.dtype), lines = size_of(out) // columns
+    cdef int64_t line, start, cut, stop
+    with nogil:
+        for line in range(lines):
+            start, stop = line * columns * size, (line + 1) * columns * size
+            cut = start + max(0, min(line % rows + first_right, columns)) * size
+            if upper:
+                memset(out.data + start, 0, cut - start)
+                memcpy(out.data + cut, source.data + cut, stop - cut)
+            else:
+                memcpy(out.data + start, source.data + start, cut - start)
+                memset(out.data + cut, 0, stop - cut)
+    return 0
 
 
 cdef int _join(Backend host, const View* out, const View** pieces, int count, int axis) except -1:

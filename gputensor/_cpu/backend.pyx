@@ -3,7 +3,7 @@
 cimport cython
 cimport numpy as cnp
 from libc.stdint cimport int64_t, uint32_t, uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from gputensor._core.backend cimport (
     REDUCE_SUM,
@@ -43,6 +43,7 @@ cdef extern from "Python.h":
 
 
 cdef object QUIET = elementwise.QUIET
+cdef frozenset TRIANGLES = frozenset(["tril", "triu"])
 cdef dict PLAIN_UFUNCS = elementwise.PLAIN_UFUNCS
 
 
@@ -68,6 +69,17 @@ cdef tuple _unpack(const Selection* selection):
     indices = [_array_or_none(selection.indices[k]) for k in range(selection.count)]
     axes = [selection.axes[k] for k in range(selection.count)]
     return as_array(&selection.base), indices, axes
+
+
+cdef void _write_positions(int64_t* out, int64_t count, const View* mask) noexcept:
+    """With no branch on the flags, which a processor cannot predict."""
+    cdef const char* flags = mask.data
+    cdef int64_t stride = mask.strides[0], length = mask.shape[0], position = 0, found = 0
+    with nogil:
+        while found < count and position < length:
+            out[found] = position
+            found += flags[position * stride] != 0
+            position += 1
 
 
 cdef class CpuBackend(Backend):
@@ -111,6 +123,8 @@ cdef class CpuBackend(Backend):
     cdef int map(
         self, str operation, DType dtype, const View* out, const View** inputs, int count
     ) except -1:
+        if operation in TRIANGLES:
+            return _triangle(out, inputs[0], inputs[1], operation == "triu")
         arrays = [as_array(inputs[k]) for k in range(count)]
         ufunc = PLAIN_UFUNCS.get(operation)
         cdef bint needs_no_cast = inputs[0].dtype == dtype == inputs[count - 1].dtype
@@ -164,7 +178,10 @@ cdef class CpuBackend(Backend):
         runs = as_array(counts)
         out.shape[axis] = sequences.checked_total(operation, runs, out.shape[axis])
         cdef Storage storage = self.allocate_view(operation, out)
-        sequences.repeat(as_array(out), _array_or_none(source), runs, axis)
+        if source == NULL:
+            _write_positions(<int64_t*>out.data, out.shape[0], counts)
+        else:
+            sequences.repeat(as_array(out), as_array(source), runs, axis)
         return storage
 
     cdef int segment_sum(

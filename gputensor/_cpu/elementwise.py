@@ -142,11 +142,46 @@ def _within(a: Array, b: Array, tolerance: Array) -> Any:
     return ((abs(a - b) <= tolerance.real) & np.isfinite(b)) | (a == b)
 
 
+def _close(a: Array, b: Array, relative: Array, absolute: Array, equal_nan: Array) -> Any:
+    close = _within(a, b, _tolerance(b, relative, absolute))
+    return close | (np.isnan(a) & np.isnan(b)) if equal_nan.flat[0] else close
+
+
+def _angle(operation: str, loop: Dtype, out: Array, inputs: list[Array]) -> None:
+    np.arctan2(inputs[0].imag, inputs[0].real, out=out)
+
+
+def _nan_to_num(operation: str, loop: Dtype, out: Array, inputs: list[Array]) -> None:
+    source, nan, highest, lowest = inputs
+    out[...] = source
+    for part in (out.real, out.imag) if loop.kind == "c" else (out,):
+        if not np.isfinite(part).all():
+            places = np.isnan(part), part == np.inf, part == -np.inf
+            for place, number in zip(places, (nan, highest, lowest), strict=True):
+                np.copyto(part, number.astype(part.dtype), where=place)
+
+
+def _divmod(operation: str, loop: Dtype, out: Array, inputs: list[Array]) -> None:
+    a, b, remainders = inputs
+    np.divmod(a, b, out=(out, remainders), casting="unsafe", signature=(loop.char,) * 4)
+
+
+def _cross(operation: str, loop: Dtype, out: Array, inputs: list[Array]) -> None:
+    a, b = inputs
+    for i, j, k in (0, 1, 2), (1, 2, 0), (2, 0, 1):
+        np.subtract(a[..., j] * b[..., k], a[..., k] * b[..., j], out=out[..., i])
+
+
 _EXCEPTIONS: dict[str, Routine] = {
+    "angle": _angle,
     "clip": _clip,
+    "close": _formula(_close),
+    "cross": _cross,
     "divide": _divide,
+    "divmod": _divmod,
     "expm1": _formula(_expm1, complex_only=True),
     "log1p": _formula(_log1p, complex_only=True),
+    "nan_to_num": _nan_to_num,
     "nextafter_bfloat16": _next_half,
     "nextafter_float16": _next_half,
     "power": _power,

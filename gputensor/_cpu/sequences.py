@@ -26,13 +26,13 @@ def checked_total(operation: str, counts: Array, expected: int) -> int:
     return total
 
 
-def repeat(out: Array, source: Array | None, counts: Array, axis: int) -> None:
+def repeat(out: Array, source: Array, counts: Array, axis: int) -> None:
     if out.size == 0:
         return
     if counts.dtype == bool:
-        out[...] = counts.nonzero()[0] if source is None else source.compress(counts, axis)
+        out[...] = source.compress(counts, axis)
     else:
-        out[...] = np.repeat(np.arange(counts.size) if source is None else source, counts, axis)
+        out[...] = np.repeat(source, counts, axis)
 
 
 def segment_sum(out: Array, source: Array, counts: Array, axis: int) -> None:
@@ -67,4 +67,7 @@ def sort(values: Array | None, order: Array | None, source: Array) -> None:
 
 
 def search(out: Array, haystack: Array, needles: Array, right: bool) -> None:
-    out[...] = np.searchsorted(haystack, needles, "right" if right else "left")
+    if out.dtype == bool:
+        out[...] = np.isin(needles, haystack)
+    else:
+        out[...] = np.searchsorted(haystack, needles, "right" if right else "left")

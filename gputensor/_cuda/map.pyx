@@ -1,7 +1,7 @@
 """Plans and launches the elementwise kernels."""
 
 cimport cython
-from libc.stdint cimport int16_t, int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport INT32_MAX, int16_t, int32_t, int64_t, uint32_t, uint64_t
 
 from gputensor._core.dtypes cimport (
     DT_BOOL,
@@ -20,19 +20,26 @@ from gputensor._core.dtypes cimport (
     is_signed,
     itemsize,
 )
+from gputensor._core.layout cimport copy_axes
 from gputensor._cuda.copy cimport copy_elements
 from gputensor._cuda.errors cimport ErrorSink, define_fault, open_sink
 from gputensor._cuda.launch cimport Kernel, ceil_div
 from gputensor._cuda.planner cimport (
     COMPACT_RANK,
     MAX_OPERANDS,
+    Divisor,
     Space,
+    divisor_of,
+    fill_space,
+    merge_axes,
     plan_space,
     space_size,
     write_axes,
 )
 from gputensor._cuda.tiles cimport FullTilePlan, TileLaunch, plan_tiles, repays_tiles
 from gputensor._cuda.tuning cimport choice
+
+include "map_coordinates.pxi"
 
 
 cdef extern from "map/operations.h":
@@ -55,6 +62,14 @@ cdef extern from "map/walk_params.h":
         int32_t code
         ErrorSink errors
         MapOperand operand[4]
+        double setting[3]
+
+    cdef struct DirectParams:
+        MapCall call
+        uint32_t count
+        int32_t last_elements
+        Divisor row_items
+        int64_t row_stride[3]
 
     ctypedef struct LargestMapParams:
         MapCall call
@@ -112,17 +127,42 @@ cdef DType _compute_type(DType dtype) noexcept:
     return DT_INT64 if dtype == DT_UINT32 else dtype
 
 
+@cython.final
+cdef class _Operation:
+    cdef int code
+    cdef int inputs  # any further operands are settings
+    cdef list modules  # by dtype
+    cdef list direct  # its own kernel for each dtype, or None
+
+
+cdef list _direct_kernels(str group, str name):
+    cdef list kernels = [None] * DTYPE_COUNT
+    cdef int code
+    for code in range(<int>DT_FLOAT16, <int>DTYPE_COUNT):
+        dtype = dtype_name(<DType>code)
+        if group == "exponential":
+            kernels[code] = Kernel(f"map/direct_exponential-{dtype}", f"direct_{name}")
+        elif group not in ("cast", "select") and dtype in ("float32", "float64"):
+            kernels[code] = Kernel(f"map/direct-{group}-{dtype}", f"direct_{name}")
+    return kernels
+
+
 cdef dict _index_operations():
-    """For each operation, its code and its module for each dtype."""
+    cdef _Operation operation
     operations = {}
     for line in MAP_OPERATIONS.decode().splitlines():
-        group, *names = line.split()
+        group, inputs, *names = line.split()
         modules = [_Module(group, _compute_type(<DType>dtype)) for dtype in range(<int>DTYPE_COUNT)]
         for code, name in enumerate(names):
-            operations[name] = (code, modules)
+            operations[name] = operation = _Operation()
+            operation.code = code
+            operation.inputs = int(inputs)
+            operation.modules = modules
+            operation.direct = _direct_kernels(group, name)
     return operations
 
 
+cdef list DIVMOD = _direct_kernels("division", "divmod")
 cdef dict _operations = _index_operations()
 cdef uint32_t NEGATIVE_POWER = define_fault(
     ValueError, "power: integers cannot be raised to the negative power {value}"
@@ -144,30 +184,22 @@ cdef int copy(Device device, const View* out, const View* source) except -1:
 cdef int map(
     Device device, str operation, DType dtype, const View* out, const View** inputs, int count
 ) except -1:
-    cdef const View* views[MAX_OPERANDS]
     cdef LargestMapParams params
     cdef Space space
-    cdef int k, widest = 1
+    cdef int k
     if dtype == DT_BOOL and operation == "invert":
         operation = "logical_not"
-    cdef tuple entry = _operations[operation]
-    cdef _Module module = <_Module>(<list>entry[1])[<int>dtype]
-    params.call.code = entry[0]
+    cdef _Operation entry = <_Operation>_operations.get(operation)
+    if entry is None:
+        return _map_unlisted(device, operation, dtype, out, inputs)
+    cdef _Module module = <_Module>entry.modules[<int>dtype]
+    params.call.code = entry.code
     params.call.errors.word = NULL
     if is_signed(dtype) and operation == "power":
         open_sink(&params.call.errors, NEGATIVE_POWER, device.context)
-
-    views[0] = out
-    for k in range(count):
-        views[k + 1] = inputs[k]
-    plan_space(&space, views, count + 1)
-    for k in range(count + 1):
-        params.call.operand[k].dtype_bit = 1 << <int>views[k].dtype
-        params.call.operand[k].itemsize = itemsize(views[k].dtype)
-        widest = max(widest, itemsize(views[k].dtype))
-        if views[k].storage == NULL:
-            _set_constant(&params.call.operand[k], views[k].data)
-            space.data[k] = NULL
+    for k in range(entry.inputs, count):
+        params.call.setting[k - entry.inputs] = _setting(inputs[k])
+    cdef int widest = _plan(&space, &params.call, out, inputs, entry.inputs)
 
     cdef int64_t size = space_size(&space)
     if space.rank <= COMPACT_RANK and size <= choice("map.small", SMALL_ELEMENTS):
@@ -175,15 +207,65 @@ cdef int map(
     cdef _Module packed = module
     while packed.narrow is not None and widest * packed.narrow.width <= VECTOR_BYTES:
         packed = packed.narrow
-    cdef bint vectors = choice("map.vectors", True) and _fits_vectors(&space, &params, packed.width)
+    cdef bint vectors = _fits_vectors(&space, &params.call, packed.width)
     cdef bint long_rows = vectors and space.axis[0].extent >= LONG_ROW_VECTORS * packed.width
     cdef int64_t items = size // packed.width if vectors else size
     if choice("map.tiles", not long_rows and repays_tiles(&space, items)):
         if _launch_tiles(device, packed, &params.call, &space):
             return 0
     if vectors:
+        if _launch_direct(device, entry.direct, dtype, &params.call, &space):
+            return 0
         return _launch_vectors(device, packed, module.small, &params, &space)
     return _launch(device, module.elements, MAP_ITEMS_PER_THREAD, &params, &space)
+
+
+cdef inline double _setting(const View* constant) noexcept:
+    return (<const double*>constant.data)[0]
+
+
+cdef inline int _plan(
+    Space* space, MapCall* call, const View* out, const View** inputs, int count
+) noexcept:
+    """Returns the largest element size."""
+    cdef const View* views[MAX_OPERANDS]
+    cdef int k, widest = 1
+    views[0] = out
+    for k in range(count):
+        views[k + 1] = inputs[k]
+    plan_space(space, views, count + 1)
+    for k in range(count + 1):
+        call.operand[k].dtype_bit = 1 << <int>views[k].dtype
+        call.operand[k].itemsize = itemsize(views[k].dtype)
+        widest = max(widest, itemsize(views[k].dtype))
+        if views[k].storage == NULL:
+            _set_constant(&call.operand[k], views[k].data)
+            space.data[k] = NULL
+    return widest
+
+
+cdef int _map_unlisted(
+    Device device, str operation, DType dtype, const View* out, const View** inputs
+) except -1:
+    if operation == "cross":
+        return _cross(device, out, inputs)
+    if operation == "divmod":
+        return _divmod(device, dtype, out, inputs[2], inputs)
+    return _triangle(device, out, inputs[0], <int64_t>_setting(inputs[1]), operation == "triu")
+
+
+cdef int _divmod(
+    Device device, DType dtype, const View* quotients, const View* remainders, const View** inputs
+) except -1:
+    cdef MapCall call
+    cdef Space space
+    _plan(&space, &call, quotients, inputs, 2)
+    call.operand[3].data = <char*>remainders.data
+    if _fits_vectors(&space, &call, VECTOR_BYTES // itemsize(dtype)):
+        if _launch_direct(device, DIVMOD, dtype, &call, &space):
+            return 0
+    map(device, "floor_divide", dtype, quotients, inputs, 2)
+    return map(device, "remainder", dtype, remainders, inputs, 2)
 
 
 cdef inline void _set_constant(MapOperand* operand, const char* value) noexcept:
@@ -193,23 +275,48 @@ cdef inline void _set_constant(MapOperand* operand, const char* value) noexcept:
         (<char*>operand.constant)[byte] = value[byte & (size - 1)]
 
 
-cdef bint _fits_vectors(const Space* space, const LargestMapParams* params, int width) noexcept:
+cdef bint _fits_vectors(const Space* space, const MapCall* call, int width) except -1:
     cdef int64_t addresses
     cdef int k, axis
-    if space.rank == 0 or space.axis[0].extent < width:
+    if space.rank == 0 or space.axis[0].extent < width or not choice("map.vectors", True):
         return False
     if space.rank > 1 and space.axis[0].extent % width:
         return False
     for k in range(space.operands):
         if space.axis[0].stride[k] == 0:
             continue
-        if space.axis[0].stride[k] != params.call.operand[k].itemsize:
+        if space.axis[0].stride[k] != call.operand[k].itemsize:
             return False
         addresses = <int64_t>space.data[k]
         for axis in range(1, space.rank):
             addresses |= space.axis[axis].stride[k]
-        if addresses % min(params.call.operand[k].itemsize * width, VECTOR_BYTES):
+        if addresses % min(call.operand[k].itemsize * width, VECTOR_BYTES):
             return False
+    return True
+
+
+cdef bint _launch_direct(
+    Device device, list kernels, DType dtype, const MapCall* call, const Space* space
+) except -1:
+    """For operands that fit vectors. False if the operation has no kernel of its own for them."""
+    cdef DirectParams params
+    cdef Kernel kernel = kernels[<int>dtype]
+    cdef int k, width = VECTOR_BYTES // itemsize(dtype)
+    cdef int64_t count = ceil_div(space_size(space), width)
+    if kernel is None or space.rank > 2 or count > INT32_MAX or not choice("map.direct", True):
+        return False
+    if space.operands == 2 and (space.rank > 1 or space.axis[0].stride[1] == 0):
+        return False
+    params.call = call[0]
+    for k in range(space.operands):
+        if not call.operand[k].dtype_bit & (1 << <int>dtype | (k == 0) << <int>DT_BOOL):
+            return False
+        params.row_stride[k] = space.axis[1].stride[k] if space.rank > 1 else 0
+    _set_addresses(&params.call, space)
+    params.count = count
+    params.last_elements = (space.axis[0].extent - 1) % width + 1
+    params.row_items = divisor_of(ceil_div(space.axis[0].extent, width))
+    kernel.launch(device, &params, ceil_div(count, MAP_ITEMS_PER_THREAD * MAP_THREADS), MAP_THREADS)
     return True
 
 
@@ -251,16 +358,20 @@ cdef bint _launch_tiles(
     return True
 
 
+cdef inline void _set_addresses(MapCall* call, const Space* space) noexcept:
+    cdef int k
+    for k in range(space.operands):
+        call.operand[k].data = <char*>space.data[k]
+        call.operand[k].repeats = (
+            space.rank > 0 and space.data[k] != NULL and space.axis[0].stride[k] == 0
+        )
+
+
 cdef int _launch(
     Device device, Kernel kernel, int items_per_thread, LargestMapParams* params, const Space* space
 ) except -1:
-    cdef int k
     params.count = space_size(space)
-    for k in range(space.operands):
-        params.call.operand[k].data = <char*>space.data[k]
-        params.call.operand[k].repeats = (
-            space.rank > 0 and space.data[k] != NULL and space.axis[0].stride[k] == 0
-        )
+    _set_addresses(&params.call, space)
     write_axes(&params.axes, space)
     cdef int64_t blocks = ceil_div(params.count, items_per_thread * MAP_THREADS)
     return kernel.launch(

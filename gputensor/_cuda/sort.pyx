@@ -4,6 +4,7 @@ from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint32_t
 
 from gputensor._core.backend cimport REDUCE_SUM, Storage
 from gputensor._core.dtypes cimport (
+    DT_BOOL,
     DT_INT64,
     DType,
     is_complex,
@@ -26,6 +27,12 @@ cdef extern from "sort/sort.h":
         RADIX_THREADS
         RADIX_TILE
         SEARCH_THREADS
+        SEARCH_ITEMS
+
+    ctypedef enum Answer:
+        FIRST_PLACE
+        LAST_PLACE
+        IS_PRESENT
 
     ctypedef enum Encoding:
         ENCODING_UNSIGNED
@@ -62,12 +69,12 @@ cdef extern from "sort/sort.h":
         pass
 
     cdef struct Search:
-        int64_t* out
+        char* out
         const char* haystack
         const char* needles
         int64_t length
         int64_t count
-        int32_t right
+        Answer answer
         Encoding encoding
 
 
@@ -177,13 +184,13 @@ cdef int search(
     Device device, const View* out, const View* haystack, const View* needles, bint right
 ) except -1:
     cdef Search params
-    params.out = <int64_t*>out.data
+    params.out = <char*>out.data
     params.haystack = haystack.data
     params.needles = needles.data
     params.length = haystack.shape[0]
     params.count = size_of(needles)
-    params.right = right
+    params.answer = IS_PRESENT if out.dtype == DT_BOOL else LAST_PLACE if right else FIRST_PLACE
     params.encoding = _encoding(needles.dtype)
     return (<Kernel>SEARCH[itemsize(real_dtype(needles.dtype))]).launch(
-        device, &params, ceil_div(params.count, SEARCH_THREADS), SEARCH_THREADS
+        device, &params, ceil_div(params.count, SEARCH_ITEMS * SEARCH_THREADS), SEARCH_THREADS
     )

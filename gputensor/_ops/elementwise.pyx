@@ -23,12 +23,14 @@ from gputensor._core.dtypes cimport (
     numpy_dtype,
     parse_dtype,
     promote,
+    real_dtype,
     resolve_with_numpy,
 )
 from gputensor._core.layout cimport (
     View,
     broadcast_shapes,
     broadcast_view,
+    copy_view,
     order_like,
     ranges_overlap,
     same_shape,
@@ -55,6 +57,24 @@ cdef frozenset _COMPARISONS = frozenset(
 )
 cdef dict _operations = {}
 
+cdef enum:
+    MAX_SETTINGS = 3
+
+# How many inputs and settings the operations have that are not ufuncs. Three take whole last axes:
+# `cross` vectors of one dtype, and `tril` and `triu` contiguous matrices.
+cdef dict _ARITIES = {
+    "angle": (1, 0),
+    "clip": (3, 0),
+    "close": (2, 3),
+    "cross": (2, 0),
+    "nan_to_num": (1, 3),
+    "tolerance": (3, 0),
+    "tril": (1, 1),
+    "triu": (1, 1),
+    "where": (3, 0),
+    "within": (3, 0),
+}
+
 
 @cython.final
 cdef class _Loop:
@@ -76,10 +96,11 @@ cdef class Operation:
     """
 
     def __call__(self, *arguments, out=None, dtype=None):
-        if len(arguments) == self.nin + 1 and out is None:
+        cdef int expected = self.nin + self.settings
+        if len(arguments) == expected + 1 and out is None:
             arguments, out = arguments[:-1], arguments[-1]
-        if len(arguments) != self.nin:
-            raise TypeError(f"{self.name}: expected {self.nin} inputs, got {len(arguments)}")
+        if len(arguments) != expected:
+            raise TypeError(f"{self.name}: expected {expected} inputs, got {len(arguments)}")
         if type(out) is tuple and len(out) == 1:
             out = out[0]
         if dtype is not None:
@@ -94,16 +115,16 @@ cdef class Operation:
 
     @cython.boundscheck(False)
     @cython.wraparound(False)
-    cdef Tensor apply(self, tuple operands, object out):
+    cdef Tensor apply(self, tuple operands, object out, Tensor remainders=None):
         cdef Backend backend = common_backend(self.name, operands)
-        cdef View constants[MAX_INPUTS]
-        cdef double buffers[MAX_INPUTS][2]
+        cdef View constants[MAX_INPUTS + MAX_SETTINGS]
+        cdef double buffers[MAX_INPUTS + MAX_SETTINGS][2]
         cdef View stretched[MAX_INPUTS]
-        cdef const View* views[MAX_INPUTS + 1]
+        cdef const View* views[MAX_INPUTS + MAX_SETTINGS]
         cdef int types[MAX_INPUTS]
         cdef int count = self.nin
         cdef int k
-        operands = _classify(self.name, operands, backend, types)
+        operands = _classify(self, operands, backend, types)
         cdef _Loop loop = _find_loop(self, types)
         if loop.mixes_signs:
             return _compare_mixed_signs(self, operands, backend, out)
@@ -154,9 +175,21 @@ cdef class Operation:
             result._view.dtype = loop.result
             order_like(&result._view, views, count)
             allocate(self.name, backend, result)
+        for k in range(count, count + self.settings):
+            set_constant(&constants[k], buffers[k], operands[k], DT_FLOAT64)
+            views[k] = &constants[k]
+        count += self.settings
+        if remainders is not None:  # a backend takes the second result after the inputs
+            copy_view(&remainders._view, &result._view)
+            allocate(self.name, backend, remainders)
+            views[count] = &remainders._view
+            count += 1
         if size_of(&result._view):
             backend.map(loop.primitive, loop.inputs, &result._view, views, count)
 
+        if remainders is not None:
+            emit("map", scalar_if_0d(remainders), "remainder", operands)
+            return emit("map", scalar_if_0d(result), "floor_divide", operands)
         if direct:
             mark_written(self.name, result, operands)
             return result
@@ -182,10 +215,10 @@ cdef tuple _spared(tuple operands, Tensor out):
 
 @cython.boundscheck(False)
 @cython.wraparound(False)
-cdef tuple _classify(str operation, tuple operands, Backend backend, int* types):
+cdef tuple _classify(Operation operation, tuple operands, Backend backend, int* types):
     """Find each operand's type. Numbers stay on the host; other host data becomes tensors."""
     cdef int k
-    for k in range(len(operands)):
+    for k in range(operation.nin):
         item = operands[k]
         if type(item) is Tensor:
             types[k] = (<Tensor>item)._view.dtype
@@ -198,9 +231,9 @@ cdef tuple _classify(str operation, tuple operands, Backend backend, int* types)
         elif type(item) is bool:
             types[k] = DT_BOOL
         elif isinstance(item, _NumpyScalar):
-            types[k] = parse_dtype(operation, item.dtype)
+            types[k] = parse_dtype(operation.name, item.dtype)
         else:
-            item = as_tensor(operation, item, backend)
+            item = as_tensor(operation.name, item, backend)
             operands = (*operands[:k], item, *operands[k + 1:])
             types[k] = (<Tensor>item)._view.dtype
     return operands
@@ -225,13 +258,16 @@ cdef _Loop _resolve(Operation operation, tuple types):
     loop.inputs = promote(promoted[0], promoted[0] if promoted[0] < WEAK_INT else promoted[-1])
     for code in promoted[1:]:
         loop.inputs = promote(loop.inputs, code)
-    loop.result = DT_BOOL if operation.name == "within" else loop.inputs
+    loop.result = DT_BOOL if operation.name in ("close", "within") else loop.inputs
+    if operation.name == "angle":
+        loop.result = real_dtype(loop.inputs)
     loop.primitive = operation.name
     if operation.ufunc is None:
         return loop
+    outputs = (None,) * operation.ufunc.nout
     try:
         resolved = resolve_with_numpy(
-            lambda dtypes: operation.ufunc.resolve_dtypes((*dtypes, None)), types
+            lambda dtypes: operation.ufunc.resolve_dtypes(dtypes + outputs), types
         )
     except TypeError:
         names = [
@@ -294,7 +330,7 @@ cdef tuple _inputs_for_result(Operation operation, tuple operands, DType dtype):
     """The operands, cast as they must be for the result to have `dtype`."""
     cdef Backend backend = common_backend(operation.name, operands)
     cdef int types[MAX_INPUTS]
-    operands = _classify(operation.name, operands, backend, types)
+    operands = _classify(operation, operands, backend, types)
     # Without a loop, as for the difference of two bools, the operands may have one once cast.
     with suppress(TypeError):
         if _find_loop(operation, types).result == dtype:
@@ -311,7 +347,7 @@ cdef tuple _inputs_for_result(Operation operation, tuple operands, DType dtype):
         if not can_cast(item.dtype, wanted, "same_kind"):
             raise TypeError(f"{operation.name}: a {item.dtype} input cannot be cast to {wanted}")
         inputs.append(cast(item, dtype))
-    operands = _classify(operation.name, tuple(inputs), backend, types)
+    operands = _classify(operation, tuple(inputs), backend, types)
     if _find_loop(operation, types).result != dtype:
         raise TypeError(f"{operation.name}: cannot give a result of dtype {wanted}")
     return operands
@@ -323,20 +359,25 @@ cdef bint is_operand(object value) except -1:
 
 
 cpdef Operation operation(str name, str doc=None):
-    """The one Operation for NumPy's ufunc `name`, or for another function of three inputs."""
+    """The one Operation for NumPy's ufunc `name`, or for one of the library's own."""
     cdef Operation found = _operations.get(name)
     if found is None:
         found = _operations[name] = Operation()
         found.name = found.__name__ = name
         found.__module__ = "gputensor"
         found.loops = {}
-        function = getattr(np, name, None)
-        found.ufunc = function if isinstance(function, np.ufunc) else None
-        found.nin = MAX_INPUTS if found.ufunc is None else function.nin
+        found.ufunc = None if name in _ARITIES else getattr(np, name)
+        found.nin, found.settings = _ARITIES.get(name) or (found.ufunc.nin, 0)
     if doc is not None:
         found.__doc__ = doc
         found.__signature__ = inspect.signature(_SIGNATURES[found.nin - 1])
     return found
+
+
+def divide_with_remainder(x1, x2):
+    """Both results of a floor division."""
+    cdef Tensor remainders = blank_tensor()
+    return operation("divmod").apply((x1, x2), None, remainders), remainders
 
 
 cdef tuple _SIGNATURES = (

@@ -41,6 +41,7 @@ import operator
 import numpy as np
 
 from gputensor._cpu.indexing import check_bounds
+from gputensor._ops.elementwise import divide_with_remainder
 
 cnp.import_array()
 
@@ -172,8 +173,8 @@ cpdef tuple nonzero(str operation, Tensor mask):
     cdef list coordinates = []
     cdef int axis
     for axis in range(mask._view.ndim - 1, 0, -1):
-        coordinates.append(rest % mask._view.shape[axis])
-        rest = rest // mask._view.shape[axis]
+        rest, coordinate = divide_with_remainder(rest, mask._view.shape[axis])
+        coordinates.append(coordinate)
     return (rest, *reversed(coordinates))
 
 

@@ -1,7 +1,7 @@
 """The primitives that work along one axis: repeat and its transpose, scan, sort and search."""
 
 from gputensor._core.backend cimport REDUCE_PROD, REDUCE_SUM, Backend
-from gputensor._core.dtypes cimport DT_INT64, DType
+from gputensor._core.dtypes cimport DT_BOOL, DT_INT64, DType
 from gputensor._core.layout cimport View, copy_axes, set_c_order, size_of
 from gputensor._ops.copies cimport fill
 from gputensor._ops.tape cimport emit
@@ -91,12 +91,21 @@ def argsort(str operation, Tensor rows not None):
     return emit("argsort", result, rows)
 
 
-def search(Tensor haystack not None, Tensor needles not None, bint right):
-    """Where needles belong in a sorted vector. Both are C-ordered, in one dtype of 4+ bytes."""
+cdef Tensor _search(str operation, Tensor haystack, Tensor needles, DType answers, bint right):
     cdef Backend backend = backend_of(haystack)
-    cdef Tensor result = allocate("searchsorted", backend, _blank_like(needles, DT_INT64))
+    cdef Tensor result = allocate(operation, backend, _blank_like(needles, answers))
     if size_of(&haystack._view) == 0:
         fill(result, 0)
     elif size_of(&needles._view):
         backend.search(&result._view, &haystack._view, &needles._view, right)
     return emit("searchsorted", scalar_if_0d(result), haystack, needles)
+
+
+def search(Tensor haystack not None, Tensor needles not None, bint right):
+    """Where needles belong in a sorted vector. Both are C-ordered, in one dtype of 4+ bytes."""
+    return _search("searchsorted", haystack, needles, DT_INT64, right)
+
+
+def contains(Tensor haystack not None, Tensor needles not None):
+    """Whether the needles of a `search` equal what it finds."""
+    return _search("isin", haystack, needles, DT_BOOL, False)

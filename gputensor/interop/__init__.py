@@ -8,7 +8,6 @@ from typing import Any
 
 import autoray
 
-from gputensor import linalg
 from gputensor.conversion import asarray
 from gputensor.interop import quimb_splits
 
@@ -25,8 +24,6 @@ _FUNCTIONS = {
     "complex": _complex,
     "from_numpy": asarray,
     "qr_stabilized": quimb_splits.qr_stabilized,
-    "scipy.linalg.expm": linalg.expm,
-    "scipy.linalg.solve_triangular": linalg.solve_triangular,
     "svd_truncated": quimb_splits.svd_truncated,
 }
 

@@ -2,18 +2,15 @@
 
 from typing import SupportsIndex
 
+from gputensor._core.dtypes import promote_types
 from gputensor._core.layout import normalize_axis
 from gputensor._ops import products, reductions
+from gputensor._ops.elementwise import operation
 from gputensor._ops.products import matmul, tensordot, vecdot
 from gputensor._ops.transfer import operand, operands
 from gputensor._ops.views import matrix_transpose, moveaxis
 from gputensor._tensor import Tensor
 from gputensor._typing import DTypeLike, TensorLike
-from gputensor.creation import empty
-from gputensor.dtypes import result_type
-from gputensor.joining import stack
-from gputensor.shaping import broadcast_arrays
-from gputensor.ufuncs import subtract
 
 __all__ = [
     "cross",
@@ -26,20 +23,24 @@ __all__ = [
     "vecdot",
 ]
 
+_CROSS = operation("cross")
+
 
 def cross(x1: TensorLike, x2: TensorLike, /, *, axis: SupportsIndex = -1) -> Tensor:
     """Return the cross products of vectors of three elements along `axis`, broadcast."""
-    a, b = (
-        moveaxis(x, normalize_axis("cross", axis, x.ndim), -1) for x in operands("cross", (x1, x2))
-    )
+    a, b = operands("cross", (x1, x2))
+    moves = type(axis) is not int or axis != -1 or not (a.ndim and b.ndim)
+    if moves:
+        a, b = (moveaxis(x, normalize_axis("cross", axis, x.ndim), -1) for x in (a, b))
     if a.shape[-1] != 3 or b.shape[-1] != 3:
         raise ValueError(f"cross: the vectors have {a.shape[-1]} and {b.shape[-1]} elements, not 3")
-    a, b = broadcast_arrays(a, b)
-    result = empty(a.shape, result_type(a, b), device=a.device)
-    # With the components outermost and one repeated, each cyclic shift is a contiguous slice.
-    a, b = (stack([x[..., k] for k in (1, 2, 0, 1)]) for x in (a, b))
-    subtract(a[:3] * b[1:], a[1:] * b[:3], out=moveaxis(result, -1, 0))
-    return moveaxis(result, -1, axis)
+    dtype = promote_types(a.dtype, b.dtype)
+    if dtype.kind == "b":
+        raise TypeError("cross: not defined for bool and bool")
+    wide = "int64" if dtype.kind in "iu" else "float32" if dtype.itemsize == 2 else dtype
+    result = _CROSS(a.astype(wide, copy=False), b.astype(wide, copy=False))
+    result = result.astype(dtype, "C", copy=False)
+    return moveaxis(result, -1, axis) if moves else result
 
 
 def diagonal(x: TensorLike, /, *, offset: SupportsIndex = 0) -> Tensor:

@@ -6,6 +6,7 @@
 
 #include "map/operations.h"
 #include "map/scalar_math.cuh"
+#include "map/walk_params.h"
 
 #define GT_OPERATION_CODE(name, ...) name,
 enum class Operation : int { GT_OPERATIONS(GT_OPERATION_CODE) };
@@ -22,28 +23,29 @@ enum class Operation : int { GT_OPERATIONS(GT_OPERATION_CODE) };
     break;
 
 template <class T, int Inputs, int Count>
-GT_DEVICE void apply_inline(int code, T (&result)[Count], const T (&x)[Inputs][Count],
-                            [[maybe_unused]] const ErrorSink& errors) {
-  [[maybe_unused]] constexpr bool ANY = true, REAL = !is_complex<T>, INTEGER = is_integer<T>,
-                                  FLOAT = is_float<T>, INEXACT = !is_integer<T>;
+GT_DEVICE void apply_inline(int code, [[maybe_unused]] const MapCall& call, T (&result)[Count],
+                            const T (&x)[Inputs][Count]) {
+  [[maybe_unused]] constexpr bool ANY = true, COMPLEX = is_complex<T>, REAL = !COMPLEX,
+                                  INTEGER = is_integer<T>, FLOAT = is_float<T>, INEXACT = !INTEGER;
   switch (Operation(code)) { GT_OPERATIONS(GT_OPERATION_CASE) }
 }
 
+// The code comes by value, since a load through `call` would be a slow, generic one here.
 template <class T>
-GT_OUTLINED T apply_to_one(int code, T a, T b, ErrorSink errors) {
+GT_OUTLINED T apply_to_one(int code, const MapCall& call, T a, T b) {
   T result[1] = {};
   T x[2][1] = {{a}, {b}};
-  apply_inline(code, result, x, errors);
+  apply_inline(code, call, result, x);
   return result[0];
 }
 
 template <class T, int Inputs, int Count>
-GT_DEVICE void apply(int code, T (&result)[Count], const T (&x)[Inputs][Count],
-                     const ErrorSink& errors) {
+GT_DEVICE void apply(const MapCall& call, T (&result)[Count], const T (&x)[Inputs][Count]) {
 #ifdef GT_LONG_OPERATIONS
   GT_UNROLL
-  for (int i = 0; i < Count; ++i) result[i] = apply_to_one(code, x[0][i], x[Inputs - 1][i], errors);
+  for (int i = 0; i < Count; ++i)
+    result[i] = apply_to_one(call.code, call, x[0][i], x[Inputs - 1][i]);
 #else
-  apply_inline(code, result, x, errors);
+  apply_inline(call.code, call, result, x);
 #endif
 }

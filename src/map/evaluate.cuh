@@ -90,7 +90,14 @@ GT_DEVICE void encode(char* target, const MapOperand& operand, const Compute (&v
   visit_quickly(operand.dtype_bit, [&](auto zero) {
     using S = decltype(zero);
     if constexpr (is_output<S>) {
-      auto element = [&](int i) { return lanes_of(convert<S>(values[i])); };
+      auto element = [&](int i) {
+        // Packing takes only the low bytes, so masking them first would be wasted.
+        if constexpr (is_integer<Compute> && is_integer<S> && sizeof(S) < 4) {
+          return Lanes<sizeof(S)>{uint32_t(values[i])};
+        } else {
+          return lanes_of(convert<S>(values[i]));
+        }
+      };
       store_lanes(target, pack<sizeof(S), Width>(element));
     }
     return is_output<S>;
@@ -103,6 +110,6 @@ GT_DEVICE void evaluate(const MapCall& call, char* target, const Raw<Width> (&ra
   GT_UNROLL
   for (int k = 0; k < GT_INPUTS; ++k) decode(values[k], call.operand[k + 1], raw[k]);
   Compute result[Width] = {};
-  apply(call.code, result, values, call.errors);
+  apply(call, result, values);
   encode(target, call.operand[0], result);
 }

@@ -1,6 +1,7 @@
 // Every elementwise operation, as X(NumPy's name, the compute types it has, its value).
-// `tolerance` and `within` are the two steps of isclose.
-// The operands are a, b and c. Each list is one kernel module per compute type.
+// `tolerance` and `within` are the two steps of `close`, for tolerances that it cannot take.
+// The operands are a, b and c, and any further numbers are in `call.setting`. Each list is one
+// kernel module per compute type.
 #pragma once
 
 // clang-format off
@@ -24,6 +25,8 @@
   X(isnan, ANY, is_nan(a)) \
   X(isinf, ANY, is_infinite(a)) \
   X(isfinite, ANY, !is_nan(a) && !is_infinite(a)) \
+  X(nan_to_num, INEXACT, made_finite(a, call.setting)) \
+  X(angle, COMPLEX, argument(a)) \
   X(logical_not, ANY, !is_nonzero(a)) \
   X(invert, INTEGER, ~a)
 
@@ -54,10 +57,11 @@
   X(floor_divide, REAL, floor_division(a, b).quotient) \
   X(remainder, REAL, floor_division(a, b).remainder) \
   X(fmod, REAL, truncated_remainder(a, b)) \
-  X(power, ANY, power(a, b, errors)) \
+  X(power, ANY, power(a, b, call.errors)) \
   X(arctan2, FLOAT, atan2(a, b)) \
   X(hypot, FLOAT, hypot(a, b)) \
   X(logaddexp, FLOAT, log_add_exp(a, b)) \
+  X(close, INEXACT, is_close(a, b, call.setting)) \
   X(nextafter, FLOAT, nextafter(a, b)) \
   X(nextafter_float16, FLOAT, next_half<float16>(a, b)) \
   X(nextafter_bfloat16, FLOAT, next_half<bfloat16>(a, b))
@@ -88,18 +92,21 @@
 #define GT_SELECT(X) \
   X(where, ANY, is_nonzero(a) ? b : c) \
   X(clip, ANY, minimum(maximum(a, b), c)) \
-  X(tolerance, INEXACT, absolute(a) * real(b) + real(c)) \
-  X(within, INEXACT, a == b || (absolute(a - b) <= real(c) && !is_infinite(b)))
+  X(tolerance, INEXACT, allowance(a, real(b), real(c))) \
+  X(within, INEXACT, is_within(a, b, real(c)))
+
+#define GT_JOIN(first, second) GT_JOIN_EXPANDED(first, second)
+#define GT_JOIN_EXPANDED(first, second) first##second
 
 #define GT_OPERATION_NAME(name, ...) " " #name
 
-// For the host: a line for each module, holding its name and then its operations in order.
+// For the host: a line for each module, holding its name, its inputs and its operations in order.
 constexpr char MAP_OPERATIONS[] =
-    "cast" GT_CAST(GT_OPERATION_NAME)
-    "\nunary" GT_UNARY(GT_OPERATION_NAME)
-    "\narithmetic" GT_ARITHMETIC(GT_OPERATION_NAME)
-    "\ndivision" GT_DIVISION(GT_OPERATION_NAME)
-    "\nexponential" GT_EXPONENTIAL(GT_OPERATION_NAME)
-    "\ntrigonometric" GT_TRIGONOMETRIC(GT_OPERATION_NAME)
-    "\nselect" GT_SELECT(GT_OPERATION_NAME);
+    "cast 1" GT_CAST(GT_OPERATION_NAME)
+    "\nunary 1" GT_UNARY(GT_OPERATION_NAME)
+    "\narithmetic 2" GT_ARITHMETIC(GT_OPERATION_NAME)
+    "\ndivision 2" GT_DIVISION(GT_OPERATION_NAME)
+    "\nexponential 1" GT_EXPONENTIAL(GT_OPERATION_NAME)
+    "\ntrigonometric 1" GT_TRIGONOMETRIC(GT_OPERATION_NAME)
+    "\nselect 3" GT_SELECT(GT_OPERATION_NAME);
 // clang-format on

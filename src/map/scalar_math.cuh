@@ -143,21 +143,38 @@ struct FloorDivision {
   T remainder;
 };
 
+template <class R>
+GT_OUTLINED FloorDivision<R> divide_any_floats(R a, R b) {
+  R rest = fmod(a, b);
+  if (b == 0) return {a / b, rest};
+  bool adjust = is_nonzero(rest) && is_negative(rest) != is_negative(b);
+  R quotient = (a - rest) / b - R(adjust);
+  R whole = floor(quotient);
+  whole = quotient == 0 ? copysign(R(0), a / b) : whole + R(quotient - whole > R(0.5));
+  return {whole, rest == 0 ? copysign(R(0), b) : adjust ? rest + b : rest};
+}
+
 // Python's divmod, with NumPy's values for a zero divisor.
 template <class T>
-GT_OUTLINED FloorDivision<T> floor_division(T a, T b) {
-  T rest = truncated_remainder(a, b);
-  bool adjust = is_nonzero(rest) && is_negative(rest) != is_negative(b);
+GT_DEVICE FloorDivision<T> floor_division(T a, T b) {
   if constexpr (is_float<T>) {
-    if (b == 0) return {a / b, rest};
-    T quotient = (a - rest) / b - T(adjust);
-    T whole = floor(quotient);
-    whole = quotient == 0 ? copysign(T(0), a / b) : whole + T(quotient - whole > T(0.5));
-    return {whole, rest == 0 ? copysign(T(0), b) : adjust ? rest + b : rest};
+    // Rounding can only carry a modest quotient up to the next whole number, and the sign of the
+    // fused remainder shows when it has. This gives the same bits as fmod and a second division.
+    constexpr T MODEST = sizeof(T) == 8 ? 0x1p49 : 0x1p20;
+    T whole = floor(a / b);
+    if (!(fabs(whole) < MODEST) || isinf(b)) return divide_any_floats(a, b);
+    T rest = fma(-whole, b, a);
+    if (rest != 0 && is_negative(rest) != is_negative(b)) {
+      whole -= 1;
+      rest = fma(-whole, b, a);
+    }
+    return {whole, copysign(rest, b)};
   } else {
     if (b == 0) return {0, 0};
     if (is_signed<T> && b + 1 == 0) return {negative(a), 0};
-    return {a / b - T(adjust), adjust ? rest + b : rest};
+    T quotient = a / b, rest = a - quotient * b;
+    bool adjust = rest != 0 && is_negative(rest) != is_negative(b);
+    return {quotient - T(adjust), adjust ? rest + b : rest};
   }
 }
 
@@ -193,4 +210,51 @@ GT_DEVICE T next_half(T a, T b) {
   Half half = convert<Half>(a == 0 ? copysign(T(0), b) : a);
   half.bits += outwards ? 1 : -1;
   return convert<T>(half);
+}
+
+template <class R>
+GT_OUTLINED R argument(Complex<R> z) {
+  return atan2(z.im, z.re);
+}
+
+// The settings replace NaN, infinity and its negative.
+template <class T>
+GT_DEVICE T made_finite(T x, const double* setting) {
+  if constexpr (is_complex<T>) {
+    return {made_finite(x.re, setting), made_finite(x.im, setting)};
+  } else {
+    return is_nan(x) ? T(setting[0]) : isinf(x) ? T(x > 0 ? setting[1] : setting[2]) : x;
+  }
+}
+
+// Rounded by itself, as NumPy's is, and never fused with an addition.
+template <class T>
+GT_DEVICE T unfused_product(T a, T b) {
+  if constexpr (is_complex<T>) {
+    return {unfused_product(a.re, b.re) - unfused_product(a.im, b.im),
+            unfused_product(a.re, b.im) + unfused_product(a.im, b.re)};
+  } else if constexpr (is_same<T, float64>) {
+    return __dmul_rn(a, b);
+  } else if constexpr (is_same<T, float32>) {
+    return __fmul_rn(a, b);
+  } else {
+    return a * b;
+  }
+}
+
+template <class T>
+GT_DEVICE Real<T> allowance(T b, Real<T> rtol, Real<T> atol) {
+  return unfused_product(absolute(b), rtol) + atol;
+}
+
+template <class T>
+GT_DEVICE bool is_within(T a, T b, Real<T> limit) {
+  return a == b || (absolute(a - b) <= limit && !is_infinite(b));
+}
+
+// The settings are rtol, atol and equal_nan.
+template <class T>
+GT_DEVICE bool is_close(T a, T b, const double* setting) {
+  return is_within(a, b, allowance(b, setting[0], setting[1])) ||
+         (setting[2] != 0 && is_nan(a) && is_nan(b));
 }

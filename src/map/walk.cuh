@@ -112,8 +112,6 @@ GT_KERNEL(map_tiles, MapTileParams<GT_INPUTS>, MOST_TILE_THREADS) {
 }
 
 // The preprocessor's sizeof, for the types whose modules lack some kernels.
-#define GT_JOIN(first, second) GT_JOIN_EXPANDED(first, second)
-#define GT_JOIN_EXPANDED(first, second) first##second
 #define GT_SIZE GT_JOIN(GT_SIZE_OF_, GT_TYPE)
 #define GT_SIZE_OF_int8 1
 #define GT_SIZE_OF_int16 2

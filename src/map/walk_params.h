@@ -22,6 +22,7 @@ struct MapCall {
   int32_t code;  // the operation's position in its module's list
   ErrorSink errors;
   MapOperand operand[4];  // the output first
+  double setting[3];
 };
 
 template <int Operands, int Capacity>
@@ -35,6 +36,15 @@ template <int Inputs>
 struct MapTileParams {
   MapCall call;
   TilePlan<Inputs> tiles;
+};
+
+// A second output is the last operand, and has the strides of the first.
+struct DirectParams {
+  MapCall call;
+  uint32_t count;         // of vectors, below 2^31
+  int32_t last_elements;  // in the last of them
+  Divisor row_items;
+  int64_t row_stride[3];
 };
 
 // The host fills these. A kernel with fewer operands or axes reads a prefix.

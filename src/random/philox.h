@@ -28,10 +28,11 @@ struct Draw {
   Distribution distribution;
   uint64_t key0;
   uint64_t key1;
-  uint64_t number;  // how many draws the generator has made before
-  uint64_t lowest;  // of the integers, in two's complement
-  uint64_t span;    // how many integers there are to choose from; 0 means 2^64
-  double offset;    // a real number is offset + scale * (the standard one)
+  uint64_t number;   // how many draws the generator has made before
+  uint64_t lowest;   // of the integers, in two's complement
+  uint64_t span;     // how many integers there are to choose from; 0 means 2^64
+  uint64_t surplus;  // 2^64 % span
+  double offset;     // a real number is offset + scale * (the standard one)
   double scale;
 };
 
@@ -137,7 +138,7 @@ GT_PHILOX void write(const Draw& draw, int64_t index, const Values<T, Count>& va
 }
 
 template <class R>
-GT_PHILOX void write_reals(const Draw& draw, int64_t index) {
+GT_PHILOX auto reals(const Draw& draw, int64_t index) {
   constexpr int COUNT = sizeof(Block) / sizeof(R);
   Block block = block_at(draw, index);
   Values<R, COUNT> values;
@@ -157,17 +158,11 @@ GT_PHILOX void write_reals(const Draw& draw, int64_t index) {
       values.at[i + 1] = stretch(radius * y, has_two_parts(draw) ? 0 : offset, scale);
     }
   }
-  write(draw, index, values);
-}
-
-// Lemire's test: dropping these few words leaves equally many for each integer.
-GT_PHILOX bool is_surplus(uint64_t word, uint64_t span) {
-  uint64_t fraction = word * span;
-  return fraction < span && fraction < (0 - span) % span;
+  return values;
 }
 
 template <class T>
-GT_PHILOX void write_integers(const Draw& draw, int64_t index) {
+GT_PHILOX auto integers(const Draw& draw, int64_t index) {
   Values<T, 4> values = {};
   unsigned missing = 0b1111;
   for (uint64_t attempt = 0; missing; ++attempt) {
@@ -175,47 +170,53 @@ GT_PHILOX void write_integers(const Draw& draw, int64_t index) {
     GT_PHILOX_UNROLL
     for (int i = 0; i < 4; ++i) {
       uint64_t word = block.word[i];
-      if (!(missing >> i & 1) || is_surplus(word, draw.span)) continue;
+      // Lemire's test: dropping these few words leaves equally many for each integer.
+      if (!(missing >> i & 1) || word * draw.span < draw.surplus) continue;
       values.at[i] = T(draw.lowest + (draw.span ? high_product(word, draw.span) : word));
       missing ^= 1 << i;
     }
   }
-  write(draw, index, values);
+  return values;
+}
+
+// Calls `use` with the elements that come from one block.
+template <class Use>
+GT_PHILOX void visit_block(const Draw& draw, int64_t index, Use use) {
+  switch (draw.dtype) {
+    case DT_FLOAT32:
+    case DT_COMPLEX64:
+      return use(reals<float>(draw, index));
+    case DT_FLOAT64:
+    case DT_COMPLEX128:
+      return use(reals<double>(draw, index));
+    case DT_INT64:
+    case DT_UINT64:
+      return use(integers<uint64_t>(draw, index));
+    case DT_INT32:
+    case DT_UINT32:
+      return use(integers<uint32_t>(draw, index));
+    case DT_INT16:
+    case DT_UINT16:
+      return use(integers<uint16_t>(draw, index));
+    default:
+      return use(integers<uint8_t>(draw, index));
+  }
 }
 
 }  // namespace philox
 
-// Writes the elements that come from one block.
+#ifndef __CUDACC__
 GT_PHILOX void draw_block(const Draw& draw, int64_t index) {
-  switch (draw.dtype) {
-    case DT_FLOAT32:
-    case DT_COMPLEX64:
-      return philox::write_reals<float>(draw, index);
-    case DT_FLOAT64:
-    case DT_COMPLEX128:
-      return philox::write_reals<double>(draw, index);
-    case DT_INT64:
-    case DT_UINT64:
-      return philox::write_integers<uint64_t>(draw, index);
-    case DT_INT32:
-    case DT_UINT32:
-      return philox::write_integers<uint32_t>(draw, index);
-    case DT_INT16:
-    case DT_UINT16:
-      return philox::write_integers<uint16_t>(draw, index);
-    default:
-      return philox::write_integers<uint8_t>(draw, index);
-  }
+  philox::visit_block(draw, index, [&](const auto& values) { philox::write(draw, index, values); });
 }
 
-#ifndef __CUDACC__
 // For real numbers, `lowest` and `span` hold the bits of the offset and of the scale.
 inline Draw describe_draw(void* out, int64_t count, DType dtype, int distribution, uint64_t key0,
                           uint64_t key1, uint64_t number, uint64_t lowest, uint64_t span) {
   int per_block = dtype == DT_FLOAT32 ? 8 : dtype == DT_COMPLEX128 ? 2 : 4;
   int64_t blocks = (count + per_block - 1) / per_block;
-  Draw draw = {out,  count, blocks, dtype,  Distribution(distribution),
-               key0, key1,  number, lowest, span};
+  Draw draw = {out,  count,  blocks, dtype, Distribution(distribution),  key0,
+               key1, number, lowest, span,  span ? (0 - span) % span : 0};
   memcpy(&draw.offset, &lowest, sizeof lowest);
   memcpy(&draw.scale, &span, sizeof span);
   return draw;

@@ -10,6 +10,7 @@ constexpr int RADIX_THREADS = 512;
 constexpr int RADIX_ITEMS = 8;
 constexpr int RADIX_TILE = RADIX_THREADS * RADIX_ITEMS;
 constexpr int SEARCH_THREADS = 256;
+constexpr int SEARCH_ITEMS = 4;
 
 enum Encoding : int32_t { ENCODING_UNSIGNED, ENCODING_SIGNED, ENCODING_FLOAT, ENCODING_COMPLEX };
 
@@ -52,12 +53,14 @@ struct RadixTile {
 using NarrowRadixTile = RadixTile<uint32_t>;
 using WideRadixTile = RadixTile<uint64_t>;
 
+enum Answer : int32_t { FIRST_PLACE, LAST_PLACE, IS_PRESENT };
+
 struct Search {
-  int64_t* out;
+  char* out;  // int64 places, or bools
   const char* haystack;
   const char* needles;
   int64_t length;
   int64_t count;
-  int32_t right;
+  Answer answer;
   Encoding encoding;
 };

@@ -9,9 +9,10 @@ from gputensor import ufuncs
 from gputensor._ops.reductions import vdot
 from gputensor._tensor import Tensor
 from gputensor.autodiff._steps import RULES, Pullback, Rule, Term, rule, unchanged
-from gputensor.creation import full
+from gputensor.creation import full, tril, triu
 from gputensor.elementwise import where
-from gputensor.ufuncs import cos, cosh, exp, hypot, log, rint, sign, sin, sinh, sqrt
+from gputensor.linalg.array_api import cross
+from gputensor.ufuncs import cos, cosh, exp, hypot, isfinite, log, rint, sign, sin, sinh, sqrt
 
 # A pullback's parameters say what to save: some of the operands, in this order, and the result.
 PARAMETERS = ("x", "y", "z")
@@ -70,6 +71,14 @@ def _phase(g: Tensor, x: Tensor, out: Tensor) -> Tensor:
 def _angle(g: Tensor, opposite: Any, x: Any, y: Any) -> Tensor:
     radius = hypot(x, y)
     return quotient_or_zero(g * quotient_or_zero(_as(g, opposite), radius), radius)
+
+
+def _where_finite(g: Tensor, x: Tensor) -> Tensor:
+    if x.dtype.kind != "c":
+        return where(isfinite(x), g, 0)
+    kept = g.astype(x.dtype)
+    kept.real, kept.imag = _where_finite(g.real, x.real), _where_finite(g.imag, x.imag)
+    return kept
 
 
 def _unless(loses: Tensor, ties: Tensor, g: Tensor) -> Tensor:
@@ -140,6 +149,15 @@ PULLBACKS: dict[str, tuple[Callable[..., Any] | None, ...]] = {
     "where": (None, lambda g, x: where(x, g, 0), lambda g, x: where(x, 0, g)),
 }
 
+# The same for the operations that only the library's own functions call.
+_INNER_PULLBACKS: dict[str, tuple[Callable[..., Any] | None, ...]] = {
+    "angle": (lambda g, x: quotient_or_zero(1j * g * sign(x), abs(x)),),
+    "cross": (lambda g, y: cross(y.conj(), g), lambda g, x: cross(g, x.conj())),
+    "nan_to_num": (_where_finite,),
+    "tril": (lambda g, y: tril(g, y),),
+    "triu": (lambda g, y: triu(g, y),),
+}
+
 
 def _rule_from(pullbacks: tuple[Pullback | None, ...]) -> Rule:
     plans = []
@@ -157,7 +175,7 @@ def _rule_from(pullbacks: tuple[Pullback | None, ...]) -> Rule:
     return terms
 
 
-RULES.update({name: _rule_from(pullbacks) for name, pullbacks in PULLBACKS.items()})
+RULES.update({name: _rule_from(each) for name, each in (PULLBACKS | _INNER_PULLBACKS).items()})
 
 
 @rule("sign")
