@@ -73,7 +73,12 @@ cdef enum:
 # Below this estimate a call takes as long as its launch, so no other route is worth planning.
 cdef double LAUNCH_BOUND = 4.7
 
-# Below this one, copies gain our kernels less than it takes to plan them.
+# Up to these sizes that is so in any layout, and estimates would only slow a shape's first call.
+cdef enum:
+    TINY_RESULTS = 1 << 14
+    TINY_TERMS = 32
+
+# Below this estimate, copies gain our kernels less than it takes to plan them.
 cdef double BRIEF = 25
 
 # The microseconds for which the host is busy.
@@ -155,6 +160,15 @@ cdef double least_time(const Problem* p) noexcept:
     return 3 + GEMM_PREFERENCE * max(memory_time(p), 0 if is_half(p.dtype) else products / 30.5e6)
 
 
+cdef Plan plan_tiny(const Problem* p):
+    cdef DotsChoice dots
+    arrange_dots(&dots, p)
+    cdef Plan plan = plan_dots(&dots, p)
+    plan.route = DOTS
+    plan.cost = LAUNCH_HOST_TIME
+    return plan
+
+
 cdef Plan make_plan(Device device, const View* out, const View* a, const View* b):
     cdef Problem problem
     cdef Candidate[2] candidates
@@ -164,6 +178,9 @@ cdef Plan make_plan(Device device, const View* out, const View* a, const View* b
     cdef int wanted = choice("contract.route", -1)
     cdef int required = choice("contract.copied", -1)
     describe(&problem, device, out, a, b)
+    if wanted < 0 and required < 0:
+        if problem.k <= TINY_TERMS and problem.m * problem.n * problem.batches <= TINY_RESULTS:
+            return plan_tiny(&problem)
     cdef double least = least_time(&problem)
     best.cost = INFINITY
     for copied in range(8):

@@ -93,9 +93,13 @@ cdef double dots_cost(const DotsChoice* c, const Problem* p, int in_flight) noex
     )
 
 
-cdef double choose_dots(DotsChoice* c, const Problem* p) except -1:
+cdef inline int loads_in_flight(const Problem* p) noexcept:
+    return 4 if p.itemsize == 16 or p.terms.rank > 1 else 8
+
+
+cdef int arrange_dots(DotsChoice* c, const Problem* p) except -1:
     cdef int64_t results = p.m * p.n * p.batches
-    cdef int in_flight = 4 if p.itemsize == 16 or p.terms.rank > 1 else 8
+    cdef int in_flight = loads_in_flight(p)
     copy_group(&c.results, &p.rows)
     add_axes(&c.results, &p.batch)
     order_group(&c.results, A)
@@ -117,9 +121,12 @@ cdef double choose_dots(DotsChoice* c, const Problem* p) except -1:
         order_group(&c.results, OUT)
     if packed_bytes(&c.results, 3) + packed_bytes(&c.terms, 2) > FULL_AXES_BYTES:
         raise ValueError(f"contract: {results} sums of {p.k} terms would never finish")
-    share_out_terms(c, p, results, in_flight)
+    return share_out_terms(c, p, results, in_flight)
 
-    return dots_cost(c, p, in_flight)
+
+cdef double choose_dots(DotsChoice* c, const Problem* p) except -1:
+    arrange_dots(c, p)
+    return dots_cost(c, p, loads_in_flight(p))
 
 
 cdef Plan plan_dots(const DotsChoice* c, const Problem* p):
