@@ -30,6 +30,7 @@ cdef extern from "index/selection.h":
 cdef struct Keys:
     View view  # int64; a negative key is to be skipped
     const int32_t* rejected  # on the device: whether any index was out of bounds
+    const uint32_t* winners  # NULL, or for each key its last position plus one, or zero
     char* origin
     int64_t unit
     int64_t limit  # all keys are below it

@@ -43,6 +43,7 @@ cdef list kernels_by_size(str module, str stem):
 cdef list SINGLE_GATHERS = kernels_by_size("index/gather-SingleGather", "gather")
 cdef list MULTI_GATHERS = kernels_by_size("index/gather-MultiGather", "gather")
 cdef list SCATTERS = kernels_by_size("index/scatter", "scatter")
+cdef list COLLECTS = kernels_by_size("index/scatter", "collect")
 cdef Kernel LOCATE = Kernel("index/locate", "locate")
 cdef Kernel CLAIM_KEYS = Kernel("index/locate", "claim_keys")
 
@@ -252,6 +253,27 @@ cdef bint _varies(const View* values, int ndim) noexcept:
     return False
 
 
+cdef int _collect(Device device, const Keys* keys, const View* values) except -1:
+    cdef Collect params
+    cdef View ordered
+    cdef const View* view = &ordered
+    cdef Space space
+    copy_view(&ordered, values)
+    set_c_order(&ordered)
+    fill_space(&space, &view, 1)
+    merge_axes(&space)
+    write_axes(&params.axes, &space, FULL_RANK)
+    params.target = keys.origin
+    params.values = values.data
+    params.winners = keys.winners
+    params.rejected = keys.rejected
+    params.unit = keys.unit
+    params.count = keys.limit
+    return (<Kernel>COLLECTS[itemsize(values.dtype)]).launch(
+        device, &params, _blocks(params.count, INDEX_ITEMS), INDEX_THREADS
+    )
+
+
 cdef int assign(
     Device device, str operation, const Selection* selection, const View* values
 ) except -1:
@@ -265,6 +287,8 @@ cdef int assign(
     cdef int k
     cdef bint contested = not selection.distinct and _varies(values, selection.ndim)
     held = locate(device, operation, &keys, selection, values, contested)  # no-cython-lint
+    if keys.winners != NULL and size_of(values) == size_of(&keys.view) and choice("collect", True):
+        return _collect(device, &keys, values)
     _rows(&rows, selection, values)
     rows.data = keys.origin
     set_c_order(&rows)

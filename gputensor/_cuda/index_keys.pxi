@@ -98,6 +98,7 @@ cdef Storage locate(
         copy_view(&views[1], &keys.view)
         look_up_keys(&params.lookups, 1)
         indices = 1
+    keys.winners = <uint32_t*>NULL if claims.hash_shift else params.claims.table
     if keep_only_last and blocks > 1:
         CLAIM_KEYS.launch(device, &params.claims, _blocks(claims.count, 1), INDEX_THREADS)
     return storage

@@ -35,3 +35,12 @@ cdef extern from "index/selection.h":
         uint64_t count
         uint64_t constant[2]
         char axes
+
+    cdef struct Collect:
+        char* target
+        const char* values
+        const uint32_t* winners
+        const int32_t* rejected
+        int64_t unit
+        uint64_t count
+        char axes

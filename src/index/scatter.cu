@@ -26,6 +26,35 @@ GT_DEVICE void scatter(const Scatter& p) {
   });
 }
 
+// Scattered reads cost less than scattered writes, each of which changes only part of a sector.
+template <int Bytes>
+GT_DEVICE void collect(const Collect& p) {
+  if (*p.rejected) return;
+  for_each_batch<INDEX_ITEMS>(p.count, [&](uint64_t first) {
+    uint32_t winners[INDEX_ITEMS];
+    GT_UNROLL
+    for (int i = 0; i < INDEX_ITEMS; ++i) {
+      winners[i] = first + i * INDEX_THREADS < p.count ? p.winners[first + i * INDEX_THREADS] : 0;
+    }
+    Word<Bytes> words[INDEX_ITEMS];
+    GT_UNROLL
+    for (int i = 0; i < INDEX_ITEMS; ++i) {
+      if (winners[i])
+        words[i] = load<Word<Bytes>>(p.values + offsets_at(p.axes, winners[i] - 1).of[0]);
+    }
+    GT_UNROLL
+    for (int i = 0; i < INDEX_ITEMS; ++i) {
+      if (winners[i]) store(p.target + (first + i * INDEX_THREADS) * p.unit, words[i]);
+    }
+  });
+}
+
+GT_KERNEL(collect_1, Collect, INDEX_THREADS) { collect<1>(p); }
+GT_KERNEL(collect_2, Collect, INDEX_THREADS) { collect<2>(p); }
+GT_KERNEL(collect_4, Collect, INDEX_THREADS) { collect<4>(p); }
+GT_KERNEL(collect_8, Collect, INDEX_THREADS) { collect<8>(p); }
+GT_KERNEL(collect_16, Collect, INDEX_THREADS) { collect<16>(p); }
+
 GT_KERNEL(scatter_1, Scatter, INDEX_THREADS) { scatter<1>(p); }
 GT_KERNEL(scatter_2, Scatter, INDEX_THREADS) { scatter<2>(p); }
 GT_KERNEL(scatter_4, Scatter, INDEX_THREADS) { scatter<4>(p); }

@@ -70,3 +70,14 @@ struct Scatter {
   uint64_t constant[2];
   Axes<3, FULL_RANK> axes;
 };
+
+// Writes single elements in the order of their keys. The axes' operand is the values.
+struct Collect {
+  char* target;
+  const char* values;
+  const uint32_t* winners;  // a Claims table with a slot for each key
+  const int32_t* rejected;
+  int64_t unit;
+  uint64_t count;  // of keys
+  Axes<1, FULL_RANK> axes;
+};
