@@ -126,6 +126,13 @@ def test_tiles(gpu, dtype, shape, share_bits, splits):
 
 
 @pytest.mark.parametrize("dtype", MAIN)
+@pytest.mark.parametrize("shape", range(3))
+def test_tiles_shared_among_sixteen_warps(gpu, dtype, shape):
+    choices = {"shape": shape, "share_bits": 4, "splits": 1, "ahead": 1}
+    check_route("tiles", dtype, 2, choices, batch=1, rows=40, columns=20, terms=1500)
+
+
+@pytest.mark.parametrize("dtype", MAIN)
 @pytest.mark.parametrize(
     ("row_bits", "width", "splits"),
     [(5, 64, 1), (6, 24, 2), (7, 64, 1), (7, 8, 5), (7, 48, 1)],

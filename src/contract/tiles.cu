@@ -42,7 +42,7 @@ GT_DEVICE Tile locate_tile(const TilesParams& p, uint32_t index, uint32_t lane) 
 }
 
 // Sums the terms from `first` to `stop`, with the loads of 4 * Steps of them in flight.
-template <int Rows, int Columns, int Steps>
+template <int Rows, int Columns, int Steps, bool Ahead>
 GT_DEVICE Sums<Rows, Columns> sum_terms(const TilesParams& p, const Tile& tile, uint32_t first,
                                         uint32_t stop, uint32_t lane) {
   const char* a_rows[Rows / 8];
@@ -58,6 +58,10 @@ GT_DEVICE Sums<Rows, Columns> sum_terms(const TilesParams& p, const Tile& tile, 
   }
 
   const auto& terms = group_at<2>(p.axes, p.terms_at);
+  // Of several axes, each lane finds one term's offsets, which serves for 8 / Steps rounds.
+  Offsets<2> mine = {};
+  if (Ahead) mine = offsets_at(terms, first + lane);
+  uint32_t used = 0;
   Sums<Rows, Columns> sums = {};
   wait_for_predecessor();
   if (p.release == 1) release_successor();
@@ -72,9 +76,11 @@ GT_DEVICE Sums<Rows, Columns> sum_terms(const TilesParams& p, const Tile& tile, 
         offsets[step] = {{term * terms.axis[0].stride[0], term * terms.axis[0].stride[1]}};
       }
     } else {
-      Offsets<2> mine = offsets_at(terms, first + lane);
+      if (!Ahead) mine = offsets_at(terms, first + lane), used = 0;
       GT_UNROLL
-      for (int step = 0; step < Steps; ++step) offsets[step] = shuffle(mine, 4 * step + lane % 4);
+      for (int step = 0; step < Steps; ++step, used += 4) {
+        offsets[step] = shuffle(mine, used + lane % 4);
+      }
     }
 
     T a[Steps][Rows / 8] = {};
@@ -90,6 +96,11 @@ GT_DEVICE Sums<Rows, Columns> sum_terms(const TilesParams& p, const Tile& tile, 
           b[step][j] = element_at<T>(b_columns[j] + offsets[step].of[1]);
         }
       }
+    }
+    // The next offsets are found while those loads are on their way.
+    if (Ahead && used == WARP_SIZE && first + 4 * Steps < stop) {
+      mine = offsets_at(terms, first + 4 * Steps + lane);
+      used = 0;
     }
     GT_UNROLL
     for (int step = 0; step < Steps; ++step) {
@@ -128,7 +139,7 @@ GT_DEVICE void store_tile(const TilesParams& p, const Tile& tile, const Sums<Row
   }
 }
 
-template <int Rows, int Columns, int Steps>
+template <int Rows, int Columns, int Steps, bool Ahead = false>
 GT_DEVICE void tiles(const TilesParams& p) {
   constexpr int COUNT = Sums<Rows, Columns>::COUNT;
   constexpr int SIZE = Rows * Columns;
@@ -145,7 +156,7 @@ GT_DEVICE void tiles(const TilesParams& p) {
   if (index >= p.tiles) tile.rows = 0;
   uint32_t first = (split * sharers + share) * p.terms_per_warp;
   uint32_t stop = tile.rows ? min(first + p.terms_per_warp, p.terms) : 0;
-  Sums<Rows, Columns> sums = sum_terms<Rows, Columns, Steps>(p, tile, first, stop, lane);
+  Sums<Rows, Columns> sums = sum_terms<Rows, Columns, Steps, Ahead>(p, tile, first, stop, lane);
   if (p.release >= 2) release_successor();
   if (sharers == 1 && p.splits == 1) return store_tile(p, tile, sums, lane);
 
@@ -184,6 +195,8 @@ GT_EAGER_KERNEL(tiles_0, TilesParams, 512) { tiles<16, 8, 8 / PARTS>(p); }
 GT_EAGER_KERNEL(tiles_1, TilesParams, 512) { tiles<16, 16, 4 - 2 * (sizeof(T) == 16)>(p); }
 
 GT_EAGER_KERNEL(tiles_2, TilesParams, 256, 2) { tiles<32, 16 / PARTS, 4 / PARTS>(p); }
+
+GT_EAGER_KERNEL(tiles_ahead, TilesParams, 512) { tiles<32, 16 / PARTS, 4 / PARTS, true>(p); }
 
 // Three blocks of 128 threads fit in up to 168 registers each. A spill cost float64 a third of its
 // speed.

@@ -61,7 +61,7 @@ cdef double loading_cycles(
     return side // 8 * (0.18 * lines + 0.75 * p.itemsize * waste)
 
 
-cdef TileShape tile_shape(int number, const Problem* p) noexcept:
+cdef TileShape tile_shape(int number, const Problem* p) except *:
     """The kernel tiles_<number>."""
     cdef int parts = 2 if is_complex(p.dtype) else 1
     cdef TileShape shape
@@ -73,7 +73,7 @@ cdef TileShape tile_shape(int number, const Problem* p) noexcept:
         shape.rows = 32
         shape.columns = (4 << number) // parts
         shape.depth = 16 // parts
-    shape.max_share_bits = 4 if number < 2 else 3
+    shape.max_share_bits = 4 if number < 2 + choice("contract.ahead", 0) else 3
     shape.resident_warps = 16 if number < 3 else 12
     shape.count = ceil_div(p.m, shape.rows) * ceil_div(p.n, shape.columns) * p.batches
     shape.store_lines = fragment_lines(p, OUT, &p.rows, &p.columns)
@@ -209,7 +209,8 @@ cdef double choose_tiles(TilesChoice* c, const Problem* given) except -1:
 cdef Plan plan_tiles(const TilesChoice* c):
     cdef const Problem* p = &c.problem
     cdef TileShape shape = tile_shape(c.shape, p)
-    cdef KernelPlan plan = kernel_plan(p, "tiles", TILE_ENTRIES[c.shape], sizeof(TilesParams))
+    entry = "tiles_ahead" if c.shape == 2 and choice("contract.ahead", 0) else TILE_ENTRIES[c.shape]
+    cdef KernelPlan plan = kernel_plan(p, "tiles", entry, sizeof(TilesParams))
     cdef TilesParams* params = <TilesParams*>plan.params.data()
     cdef int warps = 1 << tile_block_bits(c.share_bits)
     cdef int tile_bytes = shape.rows * shape.columns * (16 if is_complex(p.dtype) else 8)
