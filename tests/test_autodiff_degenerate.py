@@ -274,24 +274,33 @@ def test_the_library_drivers_have_the_same_rules(gpu):
             assert_gradient(lambda a: gt.exp(linalg.eigvalsh(a.H @ a)).sum(), a)
 
 
+def ising_site(beta):
+    root = gt.sqrt(gt.stack([gt.cosh(beta), gt.sinh(beta)])) * np.array([[1, 1], [1, -1]])
+    return gt.einsum("sa,sb,sc,sd->abcd", root, root, root, root)
+
+
+def ctmrg(site, method, bond, steps):
+    """The corner and the edge, grown from a product state."""
+    corner, edge = site[0, 0], site[0]
+    for _ in range(steps):
+        matrix = gt.einsum("ab,aic,bjd,ijkl->cldk", corner, edge, edge, site)
+        matrix = matrix.reshape(2 * len(corner), -1)
+        if method == "svd":
+            isometry = linalg.svd_truncated(matrix, bond).U
+        else:
+            isometry = linalg.eigh(matrix + matrix.T).eigenvectors[:, -bond:]
+        corner = isometry.T @ matrix @ isometry
+        isometry = isometry.reshape(-1, 2, isometry.shape[1])
+        edge = gt.einsum("aib,ijkl,ajc,bld->ckd", edge, site, isometry, isometry)
+        corner, edge = corner / linalg.norm(corner), edge / linalg.norm(edge)
+    return corner, edge
+
+
 @pytest.mark.parametrize("method", ["svd", "eigh"])
 @pytest.mark.parametrize("beta", [0.3, 0.43])
 def test_ctmrg_of_the_ising_model_from_a_product_state(method, beta):
     def free_energy(beta):
-        root = gt.sqrt(gt.stack([gt.cosh(beta), gt.sinh(beta)])) * np.array([[1, 1], [1, -1]])
-        site = gt.einsum("sa,sb,sc,sd->abcd", root, root, root, root)
-        corner, edge = site[0, 0], site[0]
-        for _ in range(8):
-            matrix = gt.einsum("ab,aic,bjd,ijkl->cldk", corner, edge, edge, site)
-            matrix = matrix.reshape(2 * len(corner), -1)
-            if method == "svd":
-                isometry = linalg.svd_truncated(matrix, 16).U
-            else:
-                isometry = linalg.eigh(matrix + matrix.T).eigenvectors[:, -16:]
-            corner = isometry.T @ matrix @ isometry
-            isometry = isometry.reshape(-1, 2, isometry.shape[1])
-            edge = gt.einsum("aib,ijkl,ajc,bld->ckd", edge, site, isometry, isometry)
-            corner, edge = corner / linalg.norm(corner), edge / linalg.norm(edge)
+        corner, edge = ctmrg(ising_site(beta), method, 16, 8)
         return gt.einsum("ab,bic,cd,dia", corner, edge, corner, edge), (corner @ corner).trace()
 
     assert_gradient(free_energy, gt.asarray(beta, device="cpu"), tolerance=1e-5, step=1e-4)

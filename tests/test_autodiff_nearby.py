@@ -7,7 +7,15 @@ import gputensor as gt
 from gputensor import linalg
 from tests.gradient_check import assert_gradient, weighted_sum
 from tests.grid import random_array
-from tests.test_autodiff_degenerate import SPLITS, hermitian_matrices, isometry, matrices, swept
+from tests.test_autodiff_degenerate import (
+    SPLITS,
+    ctmrg,
+    hermitian_matrices,
+    ising_site,
+    isometry,
+    matrices,
+    swept,
+)
 
 
 def canonical_state(split, *sites):
@@ -101,6 +109,99 @@ def test_a_truncation_that_keeps_zeros_which_the_arguments_can_raise(device):
     assert_gradient(truncated, deficient(), gt.asarray(random_array((3, 6), "float64")))
 
 
+BARE_BASES = {
+    "svd": lambda a, k: linalg.svd(a, full_matrices=False).U[:, :k],
+    "full svd": lambda a, k: linalg.svd(a).U[:, :k],
+    "svd_truncated": lambda a, k: linalg.svd_truncated(a, k).U,
+    "eigh": lambda a, k: linalg.eigh(a @ a.H).eigenvectors[:, -k:],
+}
+
+
+def projected(name, a, count):
+    basis = BARE_BASES[name](a, count)
+    return basis @ (basis.H @ a)
+
+
+@pytest.mark.parametrize("name", BARE_BASES)
+@pytest.mark.parametrize("spectrum", [(1, 0.5, 0), (1, 0.5, 2e-5), (0, 0, 0)])
+def test_bare_vectors_up_to_a_rank_that_the_arguments_cannot_exceed(device, name, spectrum):
+    left, right = next(matrices(spectrum, 2)), gt.asarray(random_array((3, 6), "float64"))
+    assert_gradient(lambda left: projected(name, left @ right, 3), left)
+
+
+@pytest.mark.parametrize("least", [0, 2e-14])
+def test_triplets_that_are_sliced_by_hand_among_zeros(device, least):
+    def truncated(left):
+        u, s, vh = linalg.svd(left @ random_array((3, 6), "float64"), full_matrices=False)
+        return (u[:, :3] * s[:3]) @ vh[:3]
+
+    assert_gradient(truncated, next(matrices((1, 0.5, least), 2)))
+
+
+def test_a_bare_q_whose_pivots_were_raised(device):
+    def rebuilt(a):
+        q = linalg.qr(a).Q
+        return q @ (q.H @ a)
+
+    assert_gradient(rebuilt, gt.asarray(random_array((6, 3), "float64") * [1, 0, 1]))
+
+
+def test_a_cut_through_zeros_with_no_derivative_mixes_nothing(device):
+    def ground_state(a):
+        vector = linalg.eigh(a).eigenvectors[:, 0]
+        return vector.sum() ** 2
+
+    found = gt.grad(ground_state)(gt.diag([0.0, 0.0, 2.0])).numpy()
+    np.testing.assert_allclose(found[:2], 0, atol=1e-12)
+    np.testing.assert_allclose(sorted(found[2]), [-1, 0, 0], atol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["svd", "eigh"])
+@pytest.mark.parametrize("spectrum", [(1, 1 - 1e-9, 0.5), (1, 3e-6, 3e-6)])
+def test_close_bare_vectors_that_are_factorised_again(device, name, spectrum):
+    def rebuilt(a):
+        basis = BARE_BASES[name](a, 3)
+        return gt.matmul(*SPLITS["U * S**1"](basis)) @ gt.matmul(*linalg.qr(basis.H @ a))
+
+    assert_gradient(rebuilt, next(matrices(spectrum, 0, 1)))
+
+
+@pytest.mark.parametrize("method", ["svd", "eigh"])
+def test_ctmrg_beyond_the_numerical_rank_is_called_once(method):
+    calls = []
+
+    def loss(beta):
+        calls.append(None)
+        site = ising_site(beta)
+        quarter = gt.tensordot(*ctmrg(site, method, 30, 14), 1)
+        weights = gt.einsum("aib,bjc,ckd,dla->ijkl", *[quarter] * 4) * site
+        return weights[0, 0, 0, 0] / weights.sum()
+
+    beta = gt.asarray(0.1, device="cpu")
+    found = gt.grad(loss)(beta)
+    assert len(calls) == 1
+    np.testing.assert_allclose(found, (loss(beta + 1e-5) - loss(beta - 1e-5)) / 2e-5, 1e-6)
+
+
+@pytest.mark.parametrize(("dtype", "scale"), [("float64", 1e-15), ("complex64", 1e-7)])
+def test_a_matrix_that_is_tiny_on_the_scale_of_the_function(device, dtype, scale):
+    cotangent = random_array((3, 3), dtype, 1)
+    a = gt.asarray(random_array((3, 3), dtype)) * scale
+    for offset in (0, 1):  # The argument itself is tiny, or it cancels.
+        pullback = gt.vjp(lambda x, c=offset: exponential(x + x.H - 2 * c), a + offset)[1]
+        expected = cotangent + cotangent.conj().T
+        np.testing.assert_allclose(pullback(cotangent)[0].numpy(), expected, atol=scale**0.3)
+
+
+def test_a_tiny_argument_on_whose_own_scale_the_function_varies(device):
+    def truncated(a):
+        left, _, right, _ = linalg.svd_truncated(swept(linalg.qr, a), 1, absorb="left")
+        return weighted_sum(left @ right)
+
+    found, expected = (gt.grad(truncated)(deficient() * scale).numpy() for scale in (1e-12, 1))
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-6), ("complex64", 1e-3)])
 def test_each_pullback_recovers_a_batch_through_a_checkpoint(device, dtype, tolerance):
     a = gt.stack([deficient(), gt.asarray(random_array((5, 3), "float64"))]).astype(dtype)
@@ -144,16 +245,9 @@ def test_only_a_lost_block_costs_calls_and_the_results_are_the_first(device):
         left, right = SPLITS["right"](a)
         return left @ gt.matmul(*SPLITS["left"](right))
 
-    def vectors_only(a):
-        for _ in range(2):
-            u = linalg.svd_truncated(a, 6).U
-            a = u @ (u.H @ a)
-        return a
-
     assert count(lambda a: swept(linalg.qr, a), deficient()) in (3, 4)
     assert count(lambda a: gt.matmul(*linalg.qr(a)), deficient()) == 1
     assert count(absorbed_twice, next(matrices((1, 1, 1e-4, 1e-7), 2))) == 1
-    assert count(vectors_only, next(matrices(np.logspace(0, -28, 8)))) == 1
 
 
 def test_a_stationary_point_is_not_taken_for_a_corner(device):
@@ -214,10 +308,14 @@ def test_a_corner_is_refused(device):
         gt.grad(lambda x: twice_factorised(x) + gt.where(x > a, x, a).sum())(a)
 
 
-def test_a_graph_gives_nan_for_just_the_replays_that_lose_a_block(gpu):
+def test_a_graph_raises_after_just_the_replays_that_lose_a_block(gpu):
     weights = gt.asarray(random_array((5, 3), "float64", 1))
     gradient = gt.capture(gt.grad(lambda a: (swept(linalg.qr, a) * weights).sum()))
-    assert gt.isnan(gradient(deficient())).all()
+    for _ in range(2):
+        spoilt = gradient(deficient())
+        with pytest.raises(gt.GradientError, match=r"vanishing values.*captured function"):
+            spoilt.numpy()
+        assert gt.isnan(spoilt).all()
     found = gradient(next(matrices((1, 0.5, 0.2), 2)))
     np.testing.assert_allclose(found.numpy(), weights.numpy(), atol=1e-6)
 

@@ -11,13 +11,15 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from gputensor._ops import reductions
+from gputensor._ops import reductions, regions
 from gputensor._ops.tape import GradientError
 from gputensor._tensor import Tensor
-from gputensor.conversion import asarray
+from gputensor.autodiff._doubts import Doubts
+from gputensor.conversion import asarray, copyto
 from gputensor.dtypes import finfo
 
 Evaluation = tuple[float, list[Tensor]]
+Evaluator = Callable[[list[Tensor]], Evaluation]
 
 # Not one that the arguments might have been drawn with, as they could then move along themselves.
 _SEED = 0x9E3779B97F4A7C15
@@ -31,6 +33,20 @@ def unrecoverable(reason: str) -> GradientError:
     )
 
 
+def refuse_in_graph(gradients: list[Tensor], is_doubtful: Tensor) -> None:
+    """Make the doubtful replays raise at the next read, and spoil what they leave behind."""
+    from gputensor._cuda.alarm import raise_later_if  # which needs the CUDA bindings
+
+    for gradient in gradients:
+        copyto(gradient, math.nan, where=is_doubtful)
+    error = unrecoverable("a captured function cannot be called again")
+    raise_later_if(regions.storage_of(is_doubtful.astype("int32")), GradientError, str(error))
+
+
+def _norm(tensor: Tensor) -> float:
+    return float(reductions.norm(tensor))
+
+
 def _direction(rng: np.random.Generator, argument: Tensor) -> Tensor:
     """A random tensor of norm 1."""
     real, imaginary = rng.standard_normal((2, *argument.shape))
@@ -38,44 +54,67 @@ def _direction(rng: np.random.Generator, argument: Tensor) -> Tensor:
     return asarray(entries / (np.linalg.norm(entries) or 1), argument.dtype, device=argument.device)
 
 
-def recovered(
-    evaluate: Callable[[list[Tensor]], Evaluation],
-    arguments: list[Tensor],
-    found: Evaluation,
-    epsilon: float,
-) -> list[Tensor]:
+def _combined(weights: Sequence[float], *gradients: list[Tensor]) -> list[Tensor]:
+    columns = zip(*gradients, strict=True)
+    return [functools.reduce(operator.add, map(operator.mul, weights, parts)) for parts in columns]
+
+
+def _mean_or_obstacle(
+    evaluate: Evaluator, arguments: list[Tensor], found: Evaluation, sizes: list[float], step: float
+) -> list[Tensor] | str:
     """The mean of the gradients on either side of `arguments`, unless it confirms the one found."""
-    epsilon = max(epsilon, *[float(finfo(argument.dtype).eps) for argument in arguments])
-    step = epsilon**0.25
     rng = np.random.default_rng(_SEED)
-    sizes = [float(reductions.norm(argument)) or 1.0 for argument in arguments]
     directions = [_direction(rng, x) * size for x, size in zip(arguments, sizes, strict=True)]
 
     def at(steps: int) -> Evaluation:
         return evaluate([x + steps * step * d for x, d in zip(arguments, directions, strict=True)])
 
-    def combined(weights: Sequence[float], *gradients: list[Tensor]) -> list[Tensor]:
-        columns = zip(*gradients, strict=True)
-        return [
-            functools.reduce(operator.add, map(operator.mul, weights, parts)) for parts in columns
-        ]
-
     def length(gradient: list[Tensor]) -> float:
         """In the units of the loss, so that arguments of any scale compare."""
         pairs = zip(gradient, sizes, strict=True)
-        return math.hypot(*[float(reductions.norm(g)) * size for g, size in pairs])
+        return math.hypot(*[_norm(g) * size for g, size in pairs])
 
     value, gradient = found
     (value_ahead, ahead), (value_behind, behind) = at(1), at(-1)
-    mean = combined((0.5, 0.5), ahead, behind)
-    scale, spread = length(mean), length(combined((1, -1), ahead, behind))
+    mean = _combined((0.5, 0.5), ahead, behind)
+    scale, spread = length(mean), length(_combined((1, -1), ahead, behind))
     if not abs((value_ahead + value_behind) / 2 - value) <= step * (abs(value) + scale + spread):
-        raise unrecoverable("its value jumps there: it depends on the gauge, or on changing state")
-    correction = length(combined((1, -1), mean, gradient))
+        return "its value jumps there: it depends on the gauge, or on changing state"
+    correction = length(_combined((1, -1), mean, gradient))
     if correction <= step**1.5 * scale:
         return gradient
     # A third point tells curvature from a corner or noise, and bounds the error of the mean.
-    error = length(combined((1, -2, 1), at(3)[1], ahead, behind))
+    error = length(_combined((1, -2, 1), at(3)[1], ahead, behind))
     if not error <= step**0.75 * scale + spread / 10 + step**1.5 * abs(value):
-        raise unrecoverable("its gradient is not smooth there, as at a cut through equal values")
+        return "its gradient is not smooth there, as at a cut through equal values"
     return gradient if correction <= error / 4 else mean
+
+
+def _agree_along(
+    arguments: list[Tensor], first: list[Tensor], second: list[Tensor], tolerance: float
+) -> bool:
+    """Compare two gradients in the directions that only scale an argument, which are not lost."""
+    return all(
+        abs(float(reductions.vdot(x, a - b).real)) <= tolerance * _norm(x) * _norm(b)
+        for x, a, b in zip(arguments, first, second, strict=True)
+    )
+
+
+def recovered(
+    evaluate: Evaluator, arguments: list[Tensor], found: Evaluation, doubts: Doubts
+) -> list[Tensor]:
+    """The gradient at `arguments`, given the doubtful one that was found there."""
+    step = max(doubts.epsilon, *[float(finfo(x.dtype).eps) for x in arguments]) ** 0.25
+    sizes = [_norm(argument) or 1.0 for argument in arguments]
+    if min(sizes) < (tiny := step**1.5):
+        # To a function such as exp, these are as good as zero, and a move within them is lost.
+        units = [1.0 if size < tiny else size for size in sizes]
+        mean = _mean_or_obstacle(evaluate, arguments, found, units, step)
+        if not isinstance(mean, str) and _agree_along(arguments, found[1], mean, tiny):
+            return mean
+    mean = _mean_or_obstacle(evaluate, arguments, found, sizes, step)
+    if not isinstance(mean, str):
+        return mean
+    if doubts.is_lost:
+        raise unrecoverable(mean)
+    return found[1]  # It is a cut with no derivative.

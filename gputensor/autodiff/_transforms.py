@@ -1,7 +1,6 @@
 """grad, value_and_grad, vjp and stop_gradient."""
 
 import functools
-import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -16,10 +15,9 @@ from gputensor._trees import HOLE, Branch, flatten, unflatten
 from gputensor.autodiff._cotangents import Cotangents
 from gputensor.autodiff._doubts import Doubts
 from gputensor.autodiff._history import History
-from gputensor.autodiff._nearby import Evaluation, recovered, unrecoverable
+from gputensor.autodiff._nearby import Evaluation, recovered, refuse_in_graph, unrecoverable
 from gputensor.autodiff._steps import Step, run_backward
 from gputensor.autodiff._tape import Scope, Tape, nested_gradient
-from gputensor.conversion import copyto
 from gputensor.creation import ones_like, zeros
 
 _LEAVES = (Tensor, int, float, complex, np.generic, np.ndarray)
@@ -89,13 +87,13 @@ class _Recording:
         """Pull a seed for each output back through the steps, which are used up."""
         del self._history.bonds[self._truncations :]  # those of checkpoints, in an earlier pass
         gradients, doubts = self._pull_back(steps, seeds)
-        if isinstance(doubts.is_lost, Tensor):
-            for gradient in gradients:
-                copyto(gradient, math.nan, where=doubts.is_lost)
-        elif doubts.is_lost:
+        is_doubtful = doubts.is_lost | doubts.is_cut
+        if isinstance(is_doubtful, Tensor):
+            refuse_in_graph(gradients, is_doubtful)
+        elif is_doubtful:
             evaluate = functools.partial(self._evaluate_at, seeds)
             found = self._value(seeds), gradients
-            gradients = recovered(evaluate, self._originals, found, doubts.epsilon)
+            gradients = recovered(evaluate, self._originals, found, doubts)
         return unflatten(self._skeleton, iter(gradients))
 
     def _pull_back(self, steps: list[Step], seeds: _Seeds) -> tuple[list[Tensor], Doubts]:
@@ -192,7 +190,7 @@ def grad(
     ``x - rate * gradient`` descends.
 
     If equal or vanishing values in a factorisation hide a part of the gradient, `f` is called two
-    or three more times, at nearby arguments. Under `capture` the gradient is then NaN.
+    or three more times, at nearby arguments. Under `capture`, the next read raises instead.
 
     Parameters
     ----------

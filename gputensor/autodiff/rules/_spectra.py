@@ -28,7 +28,7 @@ from gputensor.elementwise import where
 from gputensor.linalg._matrices import epsilon
 from gputensor.ranges import arange
 from gputensor.shaping import moveaxis
-from gputensor.ufuncs import minimum
+from gputensor.ufuncs import maximum, minimum
 
 
 def stand_in(name: str, plain: Callable[..., Any]) -> Callable[[Callable[..., Any]], None]:
@@ -71,20 +71,24 @@ def least_gap(values: Tensor, count: int | None = None) -> float:
     """The least relative gap in sorted values or, given a count, after each of so many (then 0).
 
     Above `closeness`, nothing need be moved or denoised, which saves most of a rule's launches. The
-    factorisation has just synchronised; a graph cannot, and always takes the long way.
+    factorisation has just synchronised; a graph cannot, and always takes the long way. So does a
+    tiny matrix, since the function may vary on a scale far above it.
     """
     if graphs.is_recording():
         return 0.0
     found = values.numpy()
     gaps = np.diff(found) if count is None else -np.diff(found, append=0)[..., :count]
-    scale = abs(found).max(-1, keepdims=True)
-    return float((gaps / np.where(scale == 0, 1, scale)).min(initial=math.inf))
+    scale = abs(found).max(-1, keepdims=True, initial=closeness(values))
+    return float((gaps / scale).min(initial=math.inf))
 
 
-def is_safe(gap: float, values: Tensor, doubts: Doubts) -> bool:
-    """Whether, with this least gap, nothing has been moved and nothing `is_unresolved`."""
-    is_unmoved = gap > math.sqrt(epsilon(values))
-    return is_unmoved and doubts.epsilon + doubts.shift <= disturbance(values) * gap
+def is_safe(gap: float, values: Tensor, doubts: Doubts, is_bare: bool = False) -> bool:
+    """Whether, with this least gap, nothing has been moved and nothing need be reported.
+
+    Bare vectors may also meet rounding that a later factorisation has divided by such a gap.
+    """
+    is_wide = gap > (disturbance(values) if is_bare else math.sqrt(epsilon(values)))
+    return is_wide and doubts.epsilon + doubts.shift <= disturbance(values) * gap
 
 
 def least_value(scale: Tensor) -> Tensor:
@@ -146,18 +150,46 @@ def nearest_gaps(values: Tensor) -> Tensor:
 
 
 def is_unresolved(
-    norms: Tensor, gaps: Tensor, doubts: Doubts, gradient: Tensor | None = None
+    norms: Tensor, gaps: Tensor, doubts: Doubts, outcome: tuple[Tensor, Tensor] | None = None
 ) -> Tensor:
     """Which cotangents of these norms hold too much noise to be divided by their relative gaps.
 
-    Each has its own rounding, which counts for more if they cancel to a smaller `gradient`, for a
-    matrix of size 1. Later factorisations add theirs and their shifts.
+    Each has its own rounding, which counts for more if they cancel: `outcome` holds the gradient
+    and the size of the matrix. Later factorisations add theirs and their shifts.
     """
-    size = reductions.norm(norms, -1, True)
-    if gradient is not None:
-        size = minimum(size, reductions.norm(gradient, (-2, -1), True))
+    size, is_close = reductions.norm(norms, -1, True), gaps <= closeness(norms)
+    if outcome is not None:
+        gradient, scale = outcome
+        size = minimum(size, reductions.norm(gradient, (-2, -1), True) * scale)
+        is_close |= scale <= closeness(norms)
     noise: Tensor = 4 * epsilon(norms) * norms + (doubts.epsilon + doubts.shift) * size
-    return (gaps <= closeness(norms)) & (noise > disturbance(norms) * gaps * size)
+    return is_close & (noise > disturbance(norms) * gaps * size)
+
+
+def cut_gaps(sizes: Tensor, is_used: Tensor) -> Tensor:
+    """How far each value is from a cut through zeros: its size, or that of the least unused."""
+    return maximum(sizes, where(is_used, math.inf, sizes).min(-1, keepdims=True))
+
+
+def is_cut_blurred(gaps: Tensor) -> Tensor:
+    """Which relative `cut_gaps` are not known to a quarter of the digits."""
+    return gaps <= max(rounding(gaps), epsilon(gaps) / closeness(gaps))
+
+
+def report_bare_vectors(
+    doubts: Doubts, turns: Tensor, quotients: Tensor, norms: Tensor, gaps: Tensor
+) -> None:
+    """For a loss that uses no values. `quotients` and the `cut_gaps` are for a matrix of size 1.
+
+    Among close vectors such a loss has either no `turns` or large ones, so small ones are noise.
+    Vectors matter unless their cotangents fade, as in CTMRG with their value and from step to step.
+    """
+    level = disturbance(norms) * doubts.largest_norm(reductions.norm(norms, -1, True))
+    matters = norms > level
+    is_noise = turns <= minimum(level, closeness(norms) * quotients)
+    doubts.add_losses(is_noise & (quotients > level) & matters & matters.mT)
+    is_cut = matters & ((4 * epsilon(norms) + doubts.shift) * norms > level * gaps)
+    doubts.add_cuts(is_cut | (gaps.max(-1, keepdims=True) == 0))
 
 
 def denoise(entries: Tensor, noise: Tensor) -> None:

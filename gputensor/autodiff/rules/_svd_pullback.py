@@ -123,24 +123,30 @@ def _report(
     bare = {"left": [right], "right": [left]}.get(absorb or "", [left, right])
     is_cut = g_head is not None and kept < s.shape[-1]
     leaves_span = is_cut or any(side.outside is not None for side in bare)
-    if g_head is None and not leaves_span:
-        return
     scale = _spectra.nonzero(s[..., None, :1])
     sizes, found = factors.split[..., None, :kept] / scale, s[..., None, :kept] / scale
     norms, is_lost = left.norms + right.norms, left.drowned | right.drowned
-    if absorb is None and g_head is not None:
-        gaps = minimum(sizes, _spectra.nearest_gaps(sizes[..., 0, :]))
-        is_lost |= _spectra.is_unresolved(norms, gaps, doubts, core * scale)
-    elif leaves_span or absorb == "both":
-        is_lost |= _spectra.is_unresolved(norms if len(bare) == 2 else bare[0].norms, sizes, doubts)
-    if is_cut:
-        is_lost |= found <= _spectra.rounding(s)
     # What was sliced away has no cotangent. Neither have the bare vectors of a zero matrix.
     is_used = norms != 0
     if leaves_span:
         doubts.add_losses((found[..., :1] == 0) & ~is_used)
     if g_head is not None:
         is_used |= g_head[..., None, :] != 0
+    cut_gaps = found if kept < s.shape[-1] else _spectra.cut_gaps(found, is_used)
+    if g_head is None:
+        turns = (abs(left.turn) + abs(right.turn))[..., :kept, :]
+        _spectra.report_bare_vectors(
+            doubts, turns, abs(core[..., :kept, :]) * scale, norms, cut_gaps
+        )
+        if not leaves_span:
+            return
+    else:
+        is_lost |= _spectra.is_cut_blurred(cut_gaps)
+    if absorb is None and g_head is not None:
+        gaps = minimum(sizes, _spectra.nearest_gaps(sizes[..., 0, :]))
+        is_lost |= _spectra.is_unresolved(norms, gaps, doubts, (core, scale))
+    elif leaves_span or absorb == "both":
+        is_lost |= _spectra.is_unresolved(norms if len(bare) == 2 else bare[0].norms, sizes, doubts)
     doubts.add_losses(is_lost & is_used)
     if factors.is_split and g_head is not None:
         doubts.add_shifts(where(is_used, sizes - found, 0))
@@ -171,7 +177,7 @@ def _projected(gs: list[Any], doubts: Doubts, factors: Factors) -> tuple[Tensor,
             block[...] = _steadied(block, left, right, split[..., :kept], absorb, doubts)
     if g_head is not None:
         _spectra.set_diagonal(core.real, g_head)
-    if not (factors.are_apart or _spectra.is_safe(factors.least_gap, s, doubts)):
+    if not (factors.are_apart or _spectra.is_safe(factors.least_gap, s, doubts, g_head is None)):
         _report(doubts, left, right, g_head, core, factors)
 
     columns = u[..., :count] @ core

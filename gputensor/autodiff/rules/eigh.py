@@ -37,6 +37,23 @@ def _from_values(gs: list[Tensor], _: Doubts, vectors: Tensor, lower: bool) -> T
     return _spectra.read_triangle((vectors * (2 * gs[0][..., None, :])) @ vectors.H, lower)
 
 
+def _report(
+    doubts: Doubts, g_values: Any, norms: Tensor, core: Tensor, values: Tensor, found: Tensor
+) -> None:
+    """Say whether noise was divided by a tiny gap, and how far the values (a row) were moved."""
+    scale = _spectra.nonzero(abs(found).max(-1, keepdims=True))
+    is_used = norms != 0 if g_values is None else (norms != 0) | (g_values != 0)[..., None, :]
+    cut_gaps = _spectra.cut_gaps(abs(found) / scale, is_used)
+    if g_values is None:
+        turns = abs(core * (values - values.mT))
+        _spectra.report_bare_vectors(doubts, turns, abs(core) * scale, norms, cut_gaps)
+        return
+    gaps = _spectra.nearest_gaps((values / scale)[..., 0, :])
+    is_lost = _spectra.is_unresolved(norms, gaps, doubts, (core, scale))
+    doubts.add_losses(is_used & (is_lost | _spectra.is_cut_blurred(cut_gaps)))
+    doubts.add_shifts(where(is_used, (found - values) / scale, 0))
+
+
 def _in_eigenbasis(
     gs: list[Any], doubts: Doubts, values: Tensor, vectors: Tensor, unsplit: _Unsplit
 ) -> Tensor:
@@ -50,20 +67,17 @@ def _in_eigenbasis(
         found, noise, is_crowded, gap = unsplit
         norms = _spectra.column_norms(g_vectors)
         _spectra.make_skew(core, _spectra.column_noise(norms, is_crowded[..., None, :]))
+        if g_values is None:  # The loss has not seen the values move.
+            values = found
         # Unless the loss uses values that were split, a term between equal ones is only rounding.
-        if g_values is None or values is found:
+        if values is found:
             is_equal = abs(found[..., None, :] - found[..., None]) <= noise[..., None]
         else:
             is_equal = values[..., None, :] == values[..., None]
         core /= where(is_equal, math.inf, values[..., None, :] - values[..., None])
     _spectra.set_diagonal(core, 0 if g_values is None else 2 * g_values)
-    if unsplit is not None and g_values is not None and not _spectra.is_safe(gap, values, doubts):
-        scale = _spectra.nonzero(abs(found).max(-1, keepdims=True))
-        gaps = _spectra.nearest_gaps(values / scale)
-        is_used = (norms != 0) | (g_values != 0)[..., None, :]
-        is_lost = _spectra.is_unresolved(norms, gaps, doubts, core * scale[..., None])
-        doubts.add_losses(is_used & is_lost)
-        doubts.add_shifts(where(is_used, ((found - values) / scale)[..., None, :], 0))
+    if unsplit is not None and not _spectra.is_safe(gap, values, doubts, g_values is None):
+        _report(doubts, g_values, norms, core, values[..., None, :], found[..., None, :])
     return core
 
 

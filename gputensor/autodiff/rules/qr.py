@@ -140,6 +140,8 @@ def _make_clean_skew(
     if outside is None:
         doubts.add_losses(is_lost & turn.any((-2, -1), keepdims=True))
     else:
+        if shifts is not None:  # A loss that does not use R has not seen its pivots raised.
+            is_lost |= (shifts > 0)[..., None, :] & ~balance.any()
         doubts.add_losses(is_lost & norms.any(-1, keepdims=True) | drowned)
     if shifts is not None:
         doubts.add_shifts(shifts)

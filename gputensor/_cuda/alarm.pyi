@@ -1,0 +1,3 @@
+from gputensor._core.backend import Storage
+
+def raise_later_if(flag: Storage, exception: type[Exception], message: str) -> None: ...
