@@ -1,6 +1,5 @@
 """Gathers and scatters on NumPy arrays. The indices apply to the leading axes of `base`."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -24,21 +23,31 @@ def wide_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return dtype if dtype.kind in "biu" else np.dtype(complex if dtype.kind == "c" else float)
 
 
-def _checked(
+def _check_all(operation: str, base: Array, indices: list[Array | None], axes: list[int]) -> None:
+    for k, index in enumerate(indices):
+        if index is not None:
+            check_bounds(operation, index, axes[k], base.shape[k])
+
+
+def _keyed(
     operation: str, base: Array, indices: list[Array | None], axes: list[int]
 ) -> tuple[Array, tuple[Array, ...]]:
-    """The base and NumPy's key for it, without the idle axes: NumPy takes only 63 indices."""
-    checked, idle = [], []
+    """The base and NumPy's key for it, without the idle axes: NumPy takes only 63 indices.
+
+    NumPy checks signed indices itself before it writes, so those are left unchecked.
+    """
+    key, idle = [], []
     for k, index in enumerate(indices):
         if index is None and base.shape[k] == 1:
             idle.append(k)
-            continue
-        if index is None:
-            index = np.arange(base.shape[k]).reshape(-1, *[1] * (len(indices) - 1 - k))
-        else:
+        elif index is None:
+            key.append(np.arange(base.shape[k]).reshape(-1, *[1] * (len(indices) - 1 - k)))
+        elif index.dtype.kind == "u":
             check_bounds(operation, index, axes[k], base.shape[k])
-        checked.append(index.astype(np.intp, copy=False))
-    return base.squeeze(tuple(idle)), tuple(checked)
+            key.append(index.astype(np.intp))
+        else:
+            key.append(index)
+    return base.squeeze(tuple(idle)) if idle else base, tuple(key)
 
 
 def _stretched(index: Array, shape: tuple[int, ...]) -> Array:
@@ -53,11 +62,16 @@ def _stretched(index: Array, shape: tuple[int, ...]) -> Array:
 def gather(
     operation: str, out: Array, base: Array, indices: list[Array | None], axes: list[int]
 ) -> None:
-    base, key = _checked(operation, base, indices, axes)
+    source, key = _keyed(operation, base, indices, axes)
     if len(indices) == 1 and base.flags.c_contiguous and out.flags.c_contiguous:
-        base.take(key[0], 0, out, "wrap")  # the default mode would go through a buffer
-    else:
-        out[...] = base[key]
+        _check_all(operation, base, indices, axes)
+        source.take(key[0], 0, out, "wrap")  # the default mode would go through a buffer
+        return
+    try:
+        out[...] = source[key]
+    except IndexError:
+        _check_all(operation, base, indices, axes)  # for its message
+        raise
 
 
 def scatter(
@@ -68,20 +82,25 @@ def scatter(
     values: Array,
     accumulate: bool,
 ) -> None:
-    base, key = _checked(operation, base, indices, axes)
-    shape = values.shape[: values.ndim - base.ndim + len(key)]
-    # numpy.add.at crashes if a row has 32 axes or more.
-    base = base.squeeze(tuple(k for k in range(len(key), base.ndim) if base.shape[k] == 1))
-    row = base.shape[len(key) :]
+    target, key = _keyed(operation, base, indices, axes)
+    shape = values.shape[: values.ndim - target.ndim + len(key)]
+    if accumulate:
+        _check_all(operation, base, indices, axes)
+        # numpy.add.at crashes if a row has 32 axes or more.
+        idle = [k for k in range(len(key), target.ndim) if target.shape[k] == 1]
+        target = target.squeeze(tuple(idle))
     # NumPy walks indices of several axes in memory order, which would change the last write.
-    key = tuple(_stretched(index, shape).ravel() for index in key)
-    values = values.reshape(math.prod(shape), *row)
-    if not accumulate:
-        base[key] = values
-    elif wide_dtype(base.dtype) == base.dtype:
-        np.add.at(base, key, values)
-    else:
-        _add_rounding_once(base, key, values)
+    key = tuple([_stretched(index, shape).ravel() for index in key])
+    values = values.reshape(-1, *target.shape[len(key) :])
+    if accumulate:
+        add = np.add.at if wide_dtype(base.dtype) == base.dtype else _add_rounding_once
+        add(target, key, values)
+        return
+    try:
+        target[key] = values
+    except IndexError:
+        _check_all(operation, base, indices, axes)  # for its message
+        raise
 
 
 def _add_rounding_once(base: Array, key: tuple[Array, ...], values: Array) -> None:
