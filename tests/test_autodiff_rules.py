@@ -57,6 +57,7 @@ FACTORISING = [row for row in cases.DIFFERENTIABLE if re.search("svd|qr|eigh", r
 @pytest.mark.parametrize(("name", "shapes", "call"), each_name(FACTORISING))
 def test_the_long_way_that_a_graph_takes_suits_distinct_values(monkeypatch, name, shapes, call):
     monkeypatch.setattr(graphs, "is_recording", lambda: True)
+    monkeypatch.setattr("gputensor.autodiff._transforms.recovered", None)  # Nothing is in doubt.
     operation = operation_named(name)
     operands = permuted(shapes, [COMPLEX] * len(shapes), "cpu")
     assert_gradient(lambda *tensors: call(operation, *tensors), *operands)

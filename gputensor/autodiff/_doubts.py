@@ -8,7 +8,7 @@ from gputensor.ufuncs import maximum
 
 
 def _known(scalar: Tensor) -> Any:
-    return scalar if graphs.is_recording() else scalar.item()
+    return scalar if graphs.is_recording() and scalar.device != "cpu" else scalar.item()
 
 
 class Doubts:
