@@ -123,17 +123,17 @@ def test_sort(device, dtype, layout, lines):
 
 
 @pytest.mark.parametrize(
-    ("shape", "dtype", "scan"),
+    ("shape", "dtype", "counters"),
     [
-        ((2048,), "float64", 0),
-        ((2049,), "float64", 0),
+        ((2048,), "float64", 1),
+        ((2049,), "float64", 1),
         ((4096,), "int64", 1),
-        ((9000,), "uint32", 0),
+        ((9000,), "uint32", 2),
         ((2, 4200), "float32", 1),
     ],
 )
-def test_long_sorts(device, shape, dtype, scan):
-    with forced({"sort.scan": scan}):
+def test_long_sorts(device, shape, dtype, counters):
+    with forced({"sort.counters": counters}):
         assert_sorts(*make(shape, dtype, "contiguous", device, values=with_ties), -1)
 
 

@@ -1,11 +1,10 @@
 """Plans and launches the sorts and the binary search."""
 
-from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint32_t
+from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint32_t, uint64_t
 
-from gputensor._core.backend cimport REDUCE_SUM, Storage
+from gputensor._core.backend cimport Storage
 from gputensor._core.dtypes cimport (
     DT_BOOL,
-    DT_INT64,
     DType,
     is_complex,
     is_inexact,
@@ -13,9 +12,8 @@ from gputensor._core.dtypes cimport (
     itemsize,
     real_dtype,
 )
-from gputensor._core.layout cimport set_c_order, size_of
+from gputensor._core.layout cimport size_of
 from gputensor._cuda.launch cimport Kernel, ceil_div
-from gputensor._cuda.scan cimport scan
 from gputensor._cuda.tuning cimport choice
 
 
@@ -54,12 +52,14 @@ cdef extern from "sort/sort.h":
         const uint32_t* source_order
         char* values
         char* order
-        int64_t* counts
+        uint64_t* notes
+        uint32_t* totals
+        uint32_t* tiles_taken
         int64_t length
         uint32_t tiles
-        int32_t shift
-        int32_t is_last
-        int32_t counts_are_running
+        uint32_t counters
+        int32_t pass_ "pass"
+        int32_t passes
         Encoding encoding
 
     ctypedef struct NarrowRadixTile:
@@ -80,7 +80,7 @@ cdef extern from "sort/sort.h":
 
 cdef enum:
     SHORT_THREADS = 256  # unless a row needs more
-    MOST_TILES_UNSCANNED = 64  # each block adds up so many tiles' counts sooner than a launch would
+    COUNTERS_PER_MULTIPROCESSOR = 3  # each adds its counts to the row's, so more would contend
 
 
 cdef dict kernels_by_size(str module, str stem):
@@ -124,7 +124,6 @@ cdef int _sort_by_digits(
     Device device, char* values, char* order, const View* source, int passes
 ) except -1:
     cdef RadixPass params
-    cdef View counts
     cdef int size = itemsize(source.dtype)
     cdef int64_t elements = size_of(source)
     cdef int shared_bytes = sizeof(NarrowRadixTile) if size == 4 else sizeof(WideRadixTile)
@@ -134,16 +133,18 @@ cdef int _sort_by_digits(
         raise ValueError(f"sort: an axis of {params.length:,} is above the limit of 2**32 - 1")
     params.tiles = ceil_div(params.length, RADIX_TILE)
     params.encoding = _encoding(source.dtype)
-    params.counts_are_running = choice("sort.scan", params.tiles > MOST_TILES_UNSCANNED)
-    counts.dtype = DT_INT64
-    counts.ndim = 3
-    counts.shape[0] = elements // params.length
-    counts.shape[1] = params.tiles
-    counts.shape[2] = RADIX
-    set_c_order(&counts)
-    cdef Storage count_storage = device.allocate_view("sort", &counts)
-    params.counts = <int64_t*>count_storage.data
-    cdef int64_t blocks = counts.shape[0] * params.tiles
+    params.passes = passes
+    cdef int64_t rows = elements // params.length
+    cdef int64_t blocks = rows * params.tiles
+    cdef int64_t counters = ceil_div(COUNTERS_PER_MULTIPROCESSOR * device.multiprocessors, rows)
+    params.counters = min(params.tiles, choice("sort.counters", counters))
+    cdef int64_t totals = rows * passes * RADIX
+    cdef int64_t zeroed = blocks * RADIX * sizeof(uint64_t) + (totals + passes) * sizeof(uint32_t)
+    cdef Storage counts = device.allocate(zeroed)
+    device.set_bytes(counts.data, 0, zeroed)
+    params.notes = <uint64_t*>counts.data
+    params.totals = <uint32_t*>(params.notes + blocks * RADIX)
+    params.tiles_taken = params.totals + totals
 
     # Passes alternate between the outputs and spare memory, so as to end in the outputs.
     cdef Storage spare_values = device.allocate(elements * size * (1 if values else 2))
@@ -157,18 +158,14 @@ cdef int _sort_by_digits(
 
     params.source = source.data
     params.source_order = NULL
-    params.shift = 0
+    (<Kernel>COUNT_DIGITS[size]).launch(device, &params, rows * params.counters, RADIX_THREADS)
     for remaining in range(passes - 1, -1, -1):
-        params.is_last = remaining == 0
-        params.values = values if params.is_last else value_buffers[remaining % 2]
+        params.pass_ = passes - 1 - remaining
+        params.values = value_buffers[remaining % 2] if remaining else values
         params.order = order_buffers[remaining % 2]
-        (<Kernel>COUNT_DIGITS[size]).launch(device, &params, blocks, RADIX_THREADS)
-        if params.counts_are_running:
-            scan(device, REDUCE_SUM, &counts, &counts, 1)
         (<Kernel>MOVE_BY_DIGIT[size]).launch(device, &params, blocks, RADIX_THREADS, shared_bytes)
         params.source = params.values
         params.source_order = <uint32_t*>params.order
-        params.shift += RADIX_BITS
     return 0
 
 

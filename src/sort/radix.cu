@@ -1,4 +1,5 @@
-// One pass of a radix sort: count each tile's digits, then move its elements to their places.
+// A radix sort that reads its elements once to count every digit, and then once for each pass
+// (Adinets and Merrill's Onesweep). A tile learns from earlier ones where its elements go.
 
 #include "common/prefix.cuh"
 #include "sort/keys.cuh"
@@ -6,23 +7,22 @@
 constexpr int WARPS = RADIX_THREADS / WARP_SIZE;
 
 struct Tile {
+  uint32_t row;
   uint32_t number;  // in its row
   int64_t row_start;
   int64_t start;
   int size;
 };
 
-GT_DEVICE Tile own_tile(const RadixPass& p) {
-  uint32_t number = blockIdx.x % p.tiles;
-  int64_t row_start = blockIdx.x / p.tiles * p.length;
+GT_DEVICE Tile tile_at(const RadixPass& p, uint32_t row, uint32_t number) {
   int64_t skipped = int64_t(number) * RADIX_TILE;
   int size = p.length - skipped < RADIX_TILE ? p.length - skipped : RADIX_TILE;
-  return {number, row_start, row_start + skipped, size};
+  return {row, number, row * p.length, row * p.length + skipped, size};
 }
 
 template <class Bits>
 GT_DEVICE uint32_t digit_of(const RadixPass& p, Bits bits) {
-  return key_of(bits, p.encoding) >> p.shift & (RADIX - 1);
+  return key_of(bits, p.encoding) >> p.pass * RADIX_BITS & (RADIX - 1);
 }
 
 // Each warp takes a stretch of the tile, so that ranks by warp, item and lane are stable.
@@ -39,64 +39,86 @@ GT_DEVICE void read_tile(T (&items)[RADIX_ITEMS], const void* data, const Tile& 
 
 template <class Bits>
 GT_DEVICE void count_digits(const RadixPass& p) {
-  __shared__ uint32_t counts[RADIX];
-  Tile tile = own_tile(p);
-  Bits values[RADIX_ITEMS];
-  read_tile(values, p.source, tile);
-  if (threadIdx.x < RADIX) counts[threadIdx.x] = 0;
+  constexpr int DIGITS = 8 * sizeof(Bits) / RADIX_BITS;
+  __shared__ uint32_t counts[DIGITS * RADIX];
+  for (int at = threadIdx.x; at < DIGITS * RADIX; at += RADIX_THREADS) counts[at] = 0;
   __syncthreads();
-  GT_UNROLL
-  for (int i = 0; i < RADIX_ITEMS; ++i) {
-    if (place_of(i) < tile.size) atomicAdd(&counts[digit_of(p, values[i])], 1);
+  uint32_t row = blockIdx.x / p.counters;
+  for (uint32_t number = blockIdx.x % p.counters; number < p.tiles; number += p.counters) {
+    Tile tile = tile_at(p, row, number);
+    Bits values[RADIX_ITEMS];
+    read_tile(values, p.source, tile);
+    GT_UNROLL
+    for (int i = 0; i < RADIX_ITEMS; ++i) {
+      if (place_of(i) >= tile.size) break;
+      Bits key = key_of(values[i], p.encoding);
+      GT_UNROLL
+      for (int pass = 0; pass < DIGITS; ++pass) {
+        if (pass < p.passes)
+          atomicAdd(&counts[pass * RADIX + (key >> pass * RADIX_BITS) % RADIX], 1);
+      }
+    }
   }
   __syncthreads();
-  if (threadIdx.x < RADIX)
-    p.counts[int64_t(blockIdx.x) * RADIX + threadIdx.x] = counts[threadIdx.x];
+  uint32_t* totals = p.totals + int64_t(row) * p.passes * RADIX;
+  for (int at = threadIdx.x; at < p.passes * RADIX; at += RADIX_THREADS) {
+    if (counts[at]) atomicAdd(&totals[at], counts[at]);
+  }
 }
 
-// How often a digit occurs in the row's earlier tiles, and in all of them.
-GT_DEVICE Prefix<uint32_t> count_in_row(const RadixPass& p, const Tile& tile, int digit) {
-  const int64_t* counts = p.counts + int64_t(blockIdx.x - tile.number) * RADIX + digit;
-  Prefix<uint32_t> prefix = {};
-  if (p.counts_are_running) {
-    if (tile.number) prefix.before = counts[(tile.number - 1) * RADIX];
-    prefix.total = counts[(p.tiles - 1) * RADIX];
-    return prefix;
-  }
-  for (uint32_t k = 0; k < p.tiles; ++k) {
-    if (k == tile.number) prefix.before = prefix.total;
-    prefix.total += counts[k * RADIX];
-  }
-  return prefix;
+// A note holds a count under a stamp, which says whether that includes the earlier tiles. Each pass
+// has higher stamps than the last.
+GT_DEVICE uint64_t stamp(const RadixPass& p, bool is_running) {
+  return uint64_t(2 * p.pass + 1 + is_running) << 32;
 }
 
-// Turns the warps' counts into their starts, and finds how far each digit's elements move.
+// How often a digit occurs in the row's earlier tiles. Tiles are taken in order, so those have
+// started, and each notes its own count before it waits for anything.
+GT_DEVICE uint32_t count_before(const RadixPass& p, const volatile uint64_t* own, int64_t earlier) {
+  constexpr int READ_AT_ONCE = 8;
+  uint32_t count = 0;
+  for (const volatile uint64_t* next = own - RADIX; earlier > 0; earlier -= READ_AT_ONCE) {
+    uint64_t notes[READ_AT_ONCE];
+    GT_UNROLL
+    for (int i = 0; i < READ_AT_ONCE; ++i)
+      notes[i] = i < earlier ? next[-i * RADIX] : stamp(p, true);
+    GT_UNROLL
+    for (int i = 0; i < READ_AT_ONCE; ++i, next -= RADIX) {
+      while (notes[i] < stamp(p, false)) notes[i] = *next;
+      count += uint32_t(notes[i]);
+      if (notes[i] >= stamp(p, true)) return count;
+    }
+  }
+  return count;
+}
+
+// Turns the warps' counts of this thread's digit into their starts. Returns how far its elements
+// would move if there were no earlier tile.
 template <class Bits>
-GT_DEVICE void find_starts(RadixTile<Bits>& shared, Prefix<uint32_t> in_row) {
-  int digit = threadIdx.x;
-  uint32_t in_tile = 0;
-  for (int warp = 0; digit < RADIX && warp < WARPS; ++warp) in_tile += shared.starts[warp][digit];
-  uint64_t both = uint64_t(in_row.total) << 32 | in_tile;
+GT_DEVICE uint32_t find_starts(RadixTile<Bits>& shared, uint32_t in_tile, uint32_t in_row) {
+  uint64_t both = uint64_t(in_row) << 32 | in_tile;
   uint64_t lower_digits = block_prefix<RADIX_THREADS>(both, shared.warp_sums).before;
-  if (digit >= RADIX) return;
   uint32_t start = lower_digits;
-  shared.moves[digit] = uint32_t(lower_digits >> 32) + in_row.before - start;
-  for (int warp = 0; warp < WARPS; ++warp) {
-    uint32_t count = shared.starts[warp][digit];
-    shared.starts[warp][digit] = start;
+  for (int warp = 0; threadIdx.x < RADIX && warp < WARPS; ++warp) {
+    uint32_t count = shared.starts[warp][threadIdx.x];
+    shared.starts[warp][threadIdx.x] = start;
     start += count;
   }
+  return uint32_t(lower_digits >> 32) - uint32_t(lower_digits);
 }
 
 // The tile is first put in order in shared memory, so that equal digits leave side by side.
 template <class Bits>
 GT_DEVICE void move_by_digit(const RadixPass& p) {
   auto& shared = *reinterpret_cast<RadixTile<Bits>*>(dynamic_shared());
-  Tile tile = own_tile(p);
+  if (threadIdx.x == 0) shared.tile = atomicAdd(&p.tiles_taken[p.pass], 1);
+  __syncthreads();
+  Tile tile = tile_at(p, shared.tile / p.tiles, shared.tile % p.tiles);
   Bits values[RADIX_ITEMS];
   read_tile(values, p.source, tile);
-  Prefix<uint32_t> in_row = {};
-  if (threadIdx.x < RADIX) in_row = count_in_row(p, tile, threadIdx.x);
+  bool has_digit = threadIdx.x < RADIX;
+  const uint32_t* totals = p.totals + (int64_t(tile.row) * p.passes + p.pass) * RADIX;
+  uint32_t in_row = has_digit ? totals[threadIdx.x] : 0;
 
   uint16_t* starts = shared.starts[threadIdx.x / WARP_SIZE];
   for (int digit = lane_id(); digit < RADIX; digit += WARP_SIZE) starts[digit] = 0;
@@ -117,7 +139,11 @@ GT_DEVICE void move_by_digit(const RadixPass& p) {
   for (int i = 0; i < RADIX_ITEMS; ++i) order[i] = tile.number * RADIX_TILE + place_of(i);
   if (p.source_order) read_tile(order, p.source_order, tile);
   __syncthreads();
-  find_starts(shared, in_row);
+  uint32_t in_tile = 0;
+  for (int warp = 0; has_digit && warp < WARPS; ++warp) in_tile += shared.starts[warp][threadIdx.x];
+  volatile uint64_t* note = p.notes + int64_t(shared.tile) * RADIX + threadIdx.x;
+  if (has_digit) *note = stamp(p, false) | in_tile;
+  uint32_t move = find_starts(shared, in_tile, in_row);
   __syncthreads();
 
   GT_UNROLL
@@ -126,13 +152,19 @@ GT_DEVICE void move_by_digit(const RadixPass& p) {
     shared.values[place] = values[i];
     if (p.order) shared.order[place] = order[i];
   }
+  if (has_digit) {
+    uint32_t before = count_before(p, note, tile.number);
+    *note = stamp(p, true) | uint32_t(before + in_tile);
+    shared.moves[threadIdx.x] = move + before;
+  }
   __syncthreads();
+  bool is_last = p.pass == p.passes - 1;
   for (int place = threadIdx.x; place < tile.size; place += RADIX_THREADS) {
     Bits value = shared.values[place];
     int64_t to = tile.row_start + uint32_t(place + shared.moves[digit_of(p, value)]);
     if (p.values) reinterpret_cast<Bits*>(p.values)[to] = value;
-    if (p.order && p.is_last) reinterpret_cast<int64_t*>(p.order)[to] = shared.order[place];
-    if (p.order && !p.is_last) reinterpret_cast<uint32_t*>(p.order)[to] = shared.order[place];
+    if (p.order && is_last) reinterpret_cast<int64_t*>(p.order)[to] = shared.order[place];
+    if (p.order && !is_last) reinterpret_cast<uint32_t*>(p.order)[to] = shared.order[place];
   }
 }
 

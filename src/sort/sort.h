@@ -25,18 +25,20 @@ struct ShortSort {
   Encoding encoding;
 };
 
-// A stable sort by one digit.
+// A stable sort by one digit. The last three arrays start as zeros, and serve all the passes.
 struct RadixPass {
   const char* source;
   const uint32_t* source_order;  // null in the first pass
   char* values;                  // may be null
   char* order;                   // may be null; int64 in the last pass, else uint32
-  int64_t* counts;               // [row][tile][digit]
+  uint64_t* notes;               // [row][tile][digit], by which tiles tell later ones their counts
+  uint32_t* totals;              // [row][pass][digit]
+  uint32_t* tiles_taken;         // [pass]
   int64_t length;
-  uint32_t tiles;  // in a row
-  int32_t shift;
-  int32_t is_last;
-  int32_t counts_are_running;  // they have been summed over the tiles
+  uint32_t tiles;     // in a row
+  uint32_t counters;  // the blocks that count the digits of a row
+  int32_t pass;
+  int32_t passes;
   Encoding encoding;
 };
 
@@ -48,6 +50,7 @@ struct RadixTile {
   uint16_t starts[RADIX_THREADS / 32][RADIX];  // for each warp and digit, in the tile
   uint32_t moves[RADIX];                       // from the tile to the row
   uint64_t warp_sums[RADIX_THREADS / 32];
+  uint32_t tile;  // among those of all the rows
 };
 
 using NarrowRadixTile = RadixTile<uint32_t>;
