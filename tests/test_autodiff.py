@@ -13,7 +13,7 @@ import pytest
 import gputensor as gt
 import variational
 from tests import emulator
-from tests.gradient_check import permuted, weighted_sum
+from tests.gradient_check import assert_gradient, permuted, weighted_sum
 from tests.grid import assert_same
 
 Pair = namedtuple("Pair", "first second")
@@ -189,6 +189,49 @@ def test_only_what_a_rule_needs_is_kept(gpu):
     before = gt.cuda.memory_stats()["in_use"]
     gt.grad(loss)(x)
     assert held[0] <= 2 * x.nbytes
+
+
+def test_a_large_product_of_small_tensors_is_not_kept(gpu):
+    def loss(a, b, weights):
+        total = sum(gt.vdot(a @ b, weights) for _ in range(5))
+        held.append(gt.cuda.memory_stats()["in_use"] - before)
+        return total
+
+    a, weights, held = gt.ones((200, 2)), gt.ones((200, 200)), []
+    gt.vdot(a @ a.T, weights)  # The first use allocates workspaces.
+    before = gt.cuda.memory_stats()["in_use"]
+    *_, gradient = gt.grad(loss, (0, 1, 2))(a, a.T, weights)
+    assert held[0] < 1.1 * weights.nbytes
+    assert (gradient == 10).all()
+
+
+def written_product(a, b):
+    product = a @ b
+    product += 1
+    return product**2
+
+
+def written_factor(a, b):
+    grown = gt.tensordot(factor := a @ b, b[0, :3], 0)
+    factor += 1
+    return grown**2
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a, b: gt.sin(gt.einsum("ik,kj->ji", a, b).T[::-1, 1:]),
+        lambda a, b: (a @ b).imag * (a @ b).real,
+        lambda a, b: gt.linalg.norm(gt.broadcast_to(a @ b, (2, 8, 7)), axis=0),
+        lambda a, b: (product := a @ b) @ product.H @ product,
+        lambda a, b: gt.checkpoint(lambda: (a @ b) ** 2)(),
+        written_product,
+        written_factor,
+    ],
+)
+def test_a_product_that_is_made_again_is_the_same(device, monkeypatch, function):
+    monkeypatch.setattr("gputensor.autodiff._tape.LEAST_BYTES", 0)
+    assert_gradient(function, *permuted([(8, 2), (2, 7)], ["complex128"] * 2))
 
 
 def test_the_backward_pass_frees_as_it_goes(gpu):

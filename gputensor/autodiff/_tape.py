@@ -19,6 +19,7 @@ from gputensor._ops.tape import (
 )
 from gputensor._tensor import Tensor
 from gputensor.autodiff._history import History
+from gputensor.autodiff._recipes import LEAST_BYTES, Recipes, lightened, recipe_for
 from gputensor.autodiff._steps import (
     REFUSALS,
     RULES,
@@ -77,6 +78,7 @@ class Tape:
         self.saved_writes = 0
         self._keeps_steps = keeps_steps
         self._copies: dict[tuple[Any, ...], Tensor] = {}
+        self._recipes: Recipes = {}
 
     def append(self, step: Step) -> None:
         if self._keeps_steps:
@@ -122,7 +124,15 @@ class Tape:
             if primitive == "map":
                 primitive, arguments = arguments[:2]
             if terms := self._terms(primitive, result, arguments):
-                self.append(Primitive(primitive, trace_result(result, self.scope), terms, False))
+                place = trace_result(result, self.scope)
+                self.append(Primitive(primitive, place, terms, False))
+                # With two terms, both factors are saved anyway.
+                if result.nbytes >= LEAST_BYTES and primitive == "contract" and len(terms) == 2:
+                    self._note_product(place, result, arguments)
+
+    def _note_product(self, place: Place, product: Tensor, arguments: tuple[Any, ...]) -> None:
+        if self._keeps_steps and (recipe := recipe_for(product, *arguments)):
+            self._recipes[place.trace] = recipe
 
     def factorisation(
         self, name: str, a: Tensor, results: Sequence[Tensor], pullback: Pullback, *saved: Any
@@ -139,6 +149,9 @@ class Tape:
             if place is not None:
                 writes = count_writes(saved)
                 self.saved_writes += writes
+                if self._recipes:
+                    pullback, saved = lightened(self._recipes, pullback, saved)
+                    writes = count_writes(saved)
                 # Nothing on the host can come between the nodes of a graph.
                 if is_shared(saved) and self._keeps_steps and not graphs.is_recording():
                     saved = self._unshared(saved)
