@@ -182,7 +182,8 @@ def report_bare_vectors(
     """For a loss that uses no values. `quotients` and the `cut_gaps` are for a matrix of size 1.
 
     Among close vectors such a loss has either no `turns` or large ones, so small ones are noise.
-    Vectors matter unless their cotangents fade, as in CTMRG with their value and from step to step.
+    Vectors whose cotangents have faded do not matter: in CTMRG, those of tiny values and of early
+    steps. A zero matrix gives its vectors no cotangent, so it always counts as cut.
     """
     level = disturbance(norms) * doubts.largest_norm(reductions.norm(norms, -1, True))
     matters = norms > level

@@ -121,8 +121,9 @@ def _report(
     """Say whether noise was divided by a tiny gap, and how far the values that are used moved."""
     s, kept, absorb = factors.s, factors.kept, factors.absorb
     bare = {"left": [right], "right": [left]}.get(absorb or "", [left, right])
-    is_cut = g_head is not None and kept < s.shape[-1]
-    leaves_span = is_cut or any(side.outside is not None for side in bare)
+    is_truncated = kept < s.shape[-1]
+    leaves_span = any(side.outside is not None for side in bare)
+    leaves_span |= is_truncated and g_head is not None
     scale = _spectra.nonzero(s[..., None, :1])
     sizes, found = factors.split[..., None, :kept] / scale, s[..., None, :kept] / scale
     norms, is_lost = left.norms + right.norms, left.drowned | right.drowned
@@ -132,12 +133,11 @@ def _report(
         doubts.add_losses((found[..., :1] == 0) & ~is_used)
     if g_head is not None:
         is_used |= g_head[..., None, :] != 0
-    cut_gaps = found if kept < s.shape[-1] else _spectra.cut_gaps(found, is_used)
+    cut_gaps = found if is_truncated else _spectra.cut_gaps(found, is_used)
     if g_head is None:
         turns = (abs(left.turn) + abs(right.turn))[..., :kept, :]
-        _spectra.report_bare_vectors(
-            doubts, turns, abs(core[..., :kept, :]) * scale, norms, cut_gaps
-        )
+        quotients = abs(core[..., :kept, :]) * scale
+        _spectra.report_bare_vectors(doubts, turns, quotients, norms, cut_gaps)
         if not leaves_span:
             return
     else:
