@@ -118,6 +118,53 @@ def test_breakdown_gives_the_exact_answer(device, solver, diagonal, v0, expected
     assert np.linalg.matrix_rank(assert_eigenpairs(found, matrix, expected)) == len(expected)
 
 
+def heisenberg_ring(sites):
+    """The sum of the swaps of neighbouring spins, whose levels are multiplets."""
+    states = np.eye(2**sites).reshape((2,) * sites + (-1,))
+    swaps = (states.swapaxes(site, (site + 1) % sites) for site in range(sites))
+    return sum(swaps).reshape(2**sites, -1)
+
+
+@pytest.mark.parametrize("tol", [0, 1e-6])
+@pytest.mark.parametrize(
+    ("solver", "which", "wanted"),
+    [
+        (eigsh, "SA", [0, 1, 2, 3, 4, 5]),
+        (eigsh, "BE", [0, 1, 2, -3, -2, -1]),
+        (eigs, "SR", [0, 1, 2, 3, 4]),
+        (eigs, "LM", [-1, -2, -3]),
+    ],
+)
+def test_every_copy_of_a_repeated_value(solver, which, wanted, tol):
+    matrix = heisenberg_ring(9)
+    found = solver(Counted(matrix, "cpu"), start(512, "cpu"), len(wanted), which, tol=tol)
+    columns = assert_eigenpairs(found, matrix, np.linalg.eigvalsh(matrix)[wanted], tol or 1e-12)
+    assert np.linalg.svdvals(columns).min() > (0.999 if solver is eigsh else 0.01)
+
+
+def test_copies_beside_a_continuum_take_few_steps(device):
+    diagonal = np.r_[-9, -9, -9, -6, np.linspace(1, 2, 300)]
+    op = Counted(np.diag(diagonal), device)
+    assert_eigenpairs(eigsh(op, start(304, device), 4), np.diag(diagonal), diagonal[:4])
+    assert len(op.dtypes) <= 100
+
+
+def test_several_values_from_a_start_in_one_symmetry_sector():
+    diagonal = np.r_[-3, -2.5, -2, np.linspace(0, 1, 400)]
+    v0 = gt.asarray(1.0 * (diagonal != -2.5), device="cpu")
+    found = eigsh(Counted(np.diag(diagonal), "cpu"), v0, 2)
+    assert_eigenpairs(found, np.diag(diagonal), [-3, -2.5])
+
+
+@pytest.mark.parametrize("k", [1, 3])
+@pytest.mark.parametrize(("corner", "radius"), [(1, 1), (0, 0)], ids=["cyclic", "nilpotent"])
+def test_shifts_on_which_restarts_stall(corner, radius, k):
+    matrix = np.eye(50, k=1) + corner * np.eye(50, k=-49)
+    values, _ = found = eigs(Counted(matrix, "cpu"), gt.eye(50, device="cpu")[-1], k)
+    assert_eigenpairs(found, matrix, values.numpy())
+    np.testing.assert_allclose(abs(values.numpy()), radius, atol=1e-13)
+
+
 @pytest.mark.parametrize(("solver", "which"), [(eigsh, "SA"), (eigs, "SR")])
 def test_a_start_near_an_excited_state(device, solver, which):
     energies = gt.asarray(np.r_[-1.2, np.linspace(-1, 1, 199)], device=device)
@@ -238,6 +285,16 @@ def test_exponential_at_breakdown(device, matrix, v, expected):
 def test_exponential_whose_growth_alone_is_out_of_range(device, start, t):
     result = expm_multiply(lambda v: v, gt.asarray([start, 0], device=device), t)
     np.testing.assert_allclose(result.numpy(), [np.exp(np.log(start) + t), 0], rtol=1e-12)
+
+
+@pytest.mark.parametrize("options", [{}, {"ncv": 8}, {"steps": 5}])
+@pytest.mark.parametrize(
+    ("dtype", "t"), [("float64", 800), ("float32", 100), ("float64", 1e5 + 1j)]
+)
+def test_an_exponential_that_overflows(dtype, t, options):
+    rates = gt.linspace(0.99, 1, 40, dtype=dtype, device="cpu")
+    with pytest.raises(LinAlgError, match="expm_multiply: the result overflows"):
+        expm_multiply(lambda v: rates * v, start(40, "cpu", dtype), t, **options)
 
 
 def test_no_convergence_raises(device):

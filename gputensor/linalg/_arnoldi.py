@@ -172,7 +172,8 @@ class KrylovSpace:
         self.leakage[:] = leakage
 
     def escape(self, seed: int) -> None:
-        """Leave an invariant subspace in a random direction."""
+        """Take the vectors so far as an invariant subspace, and leave it in a random direction."""
+        self.leakage[:] = 0
         direction = np.random.default_rng([seed, self.size]).standard_normal(self.size)
         fresh = asarray(direction, dtype=self.dtype, device=self.device)
         factor.extend_basis(self._vectors, self._coefficients, self.length, fresh)

@@ -20,8 +20,17 @@ from gputensor.linalg._arnoldi import (
     check_count,
     check_tolerance,
 )
+from gputensor.linalg._probes import Probes
 
 DEFAULT_RESTARTS = 1000
+
+# Restarts cannot tell apart values that are wanted equally, as a cyclic shift's are. Short vectors
+# then get a basis of their whole space, which needs none.
+STALLED_RESTARTS = 30
+SHORT_SIZE = 256
+
+# Rounding in the restarts moves a locked value by less than this, times the operator's norm.
+DRIFT_EPSILONS = 64
 
 # A start vector near an unwanted eigenvector converges at once. Better ones need steps to show.
 FIRST_STEPS = 20
@@ -62,6 +71,13 @@ class HermitianRitz:
         values, vectors = np.linalg.eigh(space.projection, "U")
         order = self.keys[which](values).argsort(kind="stable")
         self.values, self.vectors = values[order], vectors[:, order]
+        self._ends = 2 if which == "BE" else 1
+        self.merits = self.values if which == "BE" else self.keys[which](self.values)
+
+    def margins(self, count: int) -> np.ndarray:
+        """How much more each of the first `count` values is wanted than the last from its end."""
+        merits = self.merits[:count]
+        return np.asarray(np.abs(merits[:, None] - merits[-self._ends :]).min(axis=1))
 
     def subspace(self, count: int) -> np.ndarray:
         """An orthonormal basis for the first `count` vectors."""
@@ -85,12 +101,20 @@ class GeneralRitz:
             values[firsts + 1] = values[firsts].conj()
         order = self._ranking(values)
         self.values, self.vectors = values[order].astype(complex), vectors[:, order].astype(complex)
+        self.merits = self._merits(self.values)
+
+    def margins(self, count: int) -> np.ndarray:
+        """How much more each of the first `count` values is wanted than the last."""
+        return np.asarray(self.merits[count - 1] - self.merits[:count])
 
     def _ranking(self, values: np.ndarray) -> np.ndarray:
+        return self._merits(values).argsort(kind="stable")
+
+    def _merits(self, values: np.ndarray) -> np.ndarray:
         if self._projection.dtype.kind != "c":
             # A real operator's conjugate pairs rank together, as in ARPACK.
             values = values.real + 1j * np.abs(values.imag)
-        return self.keys[self._which](values).argsort(kind="stable")
+        return self.keys[self._which](values)
 
     def subspace(self, count: int) -> np.ndarray:
         """Schur vectors for the first `count` values, and for one more if that completes a pair."""
@@ -111,14 +135,98 @@ class GeneralRitz:
 Ritz = HermitianRitz | GeneralRitz
 
 
-def _converged(space: KrylovSpace, ritz: Ritz, k: int, watched: int, tol: float) -> bool:
-    """Whether the first `k` pairs meet the tolerance, and the other watched ones have settled."""
-    if space.length < watched:
-        return False
-    residuals = np.abs(space.leakage @ ritz.vectors[:, :watched])
-    allowed = np.maximum(tol * np.abs(ritz.values[:watched]), space.epsilon * space.scale)
-    allowed[k:] = np.maximum(allowed[k:], math.sqrt(space.epsilon) * space.scale)
-    return bool((residuals <= allowed).all())
+class Search:
+    """Restarts a space until it holds the wanted pairs.
+
+    A Krylov space has only one vector for each eigenvalue, and none for those that its start is
+    orthogonal to. So where that can matter, the converged pairs are locked, and a new round starts
+    from a random vector. Each round adds the best pair that is still missing, so `k` are enough.
+    """
+
+    def __init__(self, space: KrylovSpace, k: int, tol: float) -> None:
+        self.space = space
+        self.k = k
+        # Locking drops the residuals, and copies of a value may then add theirs up.
+        self.tol = tol if k == 1 else tol / (2 * k)
+        self.rounds = 0
+        self.fills = 0
+        self.residual = math.inf
+        self.watched = k
+        self._locked: Ritz | None = None
+        self._probes: Probes | None = None
+        self._was_invariant = False
+
+    def advance(self, ritz: Ritz) -> int:
+        """Prepare the space, and return how many steps it should grow by: 0 once it is done."""
+        space = self.space
+        if space.invariant:
+            if space.length == space.size or self.rounds == self.k:
+                return 0
+            return self._lock(ritz, ritz.subspace(self.k))
+        if self._probes:
+            self._probes.follow()
+        if space.length >= self.watched and self._converged(ritz):
+            if self.k == 1 and not self.rounds:
+                return 0
+            if self._has_improved(ritz) and self.rounds < self.k:
+                basis = ritz.subspace(self.k)
+                # Schur vectors can lag behind eigenvectors that are nearly parallel.
+                if np.abs(space.leakage @ basis).max() <= self._noise(ritz).max():
+                    return self._lock(ritz, basis)
+            elif self._is_exhausted(ritz):
+                return 0
+        if space.length == space.capacity:
+            self.fills += 1
+            self.residual = self._residuals(ritz).max()
+            kept = ritz.subspace(min((self.watched + space.capacity) // 2, space.capacity - 2))
+            space.shrink(kept)
+            if self._probes:
+                self._probes.shrink(kept)
+        return STEPS_PER_CHECK
+
+    def _residuals(self, ritz: Ritz) -> np.ndarray:
+        return np.asarray(np.abs(self.space.leakage @ ritz.vectors[:, : self.watched]))
+
+    def _allowed(self, ritz: Ritz, count: int, floor: float) -> np.ndarray:
+        return np.asarray(np.maximum(self.tol * abs(ritz.values[:count]), floor * self.space.scale))
+
+    def _noise(self, ritz: Ritz) -> np.ndarray:
+        return self._allowed(ritz, self.k, DRIFT_EPSILONS * self.space.epsilon)
+
+    def _converged(self, ritz: Ritz) -> bool:
+        # Each restart adds rounding errors, among which a cluster's residuals cannot fall further.
+        allowed = self._allowed(ritz, self.k, self.space.epsilon * math.sqrt(1 + self.fills))
+        return bool((self._residuals(ritz)[: self.k] <= allowed).all())
+
+    def _has_improved(self, ritz: Ritz) -> bool:
+        if self._locked is None:
+            return True
+        changes = np.abs(ritz.merits[: self.k] - self._locked.merits[: self.k])
+        return bool((changes > self._noise(ritz)).any())
+
+    def _is_exhausted(self, ritz: Ritz) -> bool:
+        """Whether the round has gone far enough to have found any better pair."""
+        assert self._probes is not None
+        assert self._locked is not None
+        if self._probes.refuted.all() and not self._was_invariant:
+            return True
+        rough = self._allowed(ritz, self.watched, math.sqrt(self.space.epsilon))
+        # More copies of the last value would change nothing.
+        ties = self._locked.margins(self.k) <= rough[: self.k]
+        settled = (self._residuals(ritz) <= rough).all()
+        return bool(settled and (self._probes.refuted | ties).all())
+
+    def _lock(self, ritz: Ritz, basis: np.ndarray) -> int:
+        space = self.space
+        self._was_invariant = space.invariant
+        space.shrink(basis)
+        space.escape(self.rounds)
+        self.rounds += 1
+        self.fills = 0
+        self.watched = max(self.k, space.length + 1)
+        self._locked = ritz if len(ritz.values) >= self.k else None
+        self._probes = Probes(space, ritz.values[: self.k])
+        return FIRST_STEPS
 
 
 def _solve(
@@ -147,37 +255,23 @@ def _solve(
 
     capacity = steps or max(ncv or max(2 * k + 1, 20), k + SPARE_VECTORS)
     space = KrylovSpace(operation, op, start, capacity)
-    fills = escapes = 0
-    watched = k
     space.grow(steps or FIRST_STEPS)
     if space.start_norm == 0:
         raise ValueError(f"{operation}: v0 is zero")
+    search = Search(space, k, tol)
     while True:
         ritz = analyse(space, which)
-        if steps and space.length >= k:
-            break
-        if space.invariant:
-            # These pairs are exact, but better ones may lie outside. Each random direction finds
-            # one more vector for every eigenvalue, so k of them settle the matter.
-            if space.length == space.size or escapes == k:
-                break
-            space.shrink(ritz.subspace(k))
-            space.escape(escapes)
-            escapes += 1
-            watched = max(k, space.length + 1)
-        elif _converged(space, ritz, k, watched, tol):
-            break
-        elif space.length == space.capacity:
-            fills += 1
-            if fills == (maxiter or DEFAULT_RESTARTS):
-                residual = np.abs(space.leakage @ ritz.vectors[:, :k]).max()
-                raise np.linalg.LinAlgError(
-                    f"{operation}: no convergence in {fills} iterations of {space.capacity} "
-                    f"vectors; the residual is {residual:.1e}. Raise maxiter, ncv or tol."
-                )
-            space.shrink(ritz.subspace(min((watched + space.capacity) // 2, space.capacity - 2)))
-        space.grow(steps or STEPS_PER_CHECK)
-    return space, ritz.values[:k], ritz.vectors[:, :k]
+        if (steps and space.length >= k) or not (more := search.advance(ritz)):
+            return space, ritz.values[:k], ritz.vectors[:, :k]
+        if search.fills == (maxiter or DEFAULT_RESTARTS):
+            raise np.linalg.LinAlgError(
+                f"{operation}: no convergence in {search.fills} iterations of {space.capacity} "
+                f"vectors; the residual is {search.residual:.1e}. Raise maxiter, ncv or tol."
+            )
+        if search.fills == STALLED_RESTARTS and ncv is None and start.size <= SHORT_SIZE:
+            space = KrylovSpace(operation, op, start, start.size)
+            search, more = Search(space, k, tol), start.size
+        space.grow(steps or more)
 
 
 def _on_device(
@@ -203,8 +297,8 @@ def eigsh(
     """A few eigenpairs of a Hermitian operator, by restarted Lanczos iteration.
 
     Synchronises after 20 applications of `op` and then after every fifth, or only once if `steps`
-    is given. Like any method that starts from one vector, it can miss copies of a repeated
-    eigenvalue.
+    is given. If `k` is above 1, it searches on from seeded random vectors after it has converged,
+    so that it finds every copy of a repeated eigenvalue.
 
     Parameters
     ----------
@@ -223,8 +317,8 @@ def eigsh(
     maxiter : int, optional
         Give up when that many vectors have been gathered this often; by default 1000.
     steps : int, optional
-        Apply `op` this many times and return the best pairs so far, converged or not. `tol`,
-        `ncv` and `maxiter` are then not used.
+        Apply `op` this many times and return the best pairs so far, converged or not, with one
+        copy of each value. `tol`, `ncv` and `maxiter` are then not used.
 
     Returns
     -------

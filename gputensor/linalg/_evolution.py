@@ -68,7 +68,13 @@ def _substep(space: KrylovSpace, t: complex, share: float, tol: float) -> tuple[
             share *= SHORTENING
 
 
-def _assemble(space: KrylovSpace, weights: np.ndarray) -> Tensor:
+def _assemble(space: KrylovSpace, weights: np.ndarray, t: complex) -> Tensor:
+    with np.errstate(over="ignore"):
+        norm = float(np.hypot.reduce(np.abs(weights)))
+    if not norm <= float(np.finfo(space.dtype).max):
+        raise np.linalg.LinAlgError(
+            f"{space.operation}: the result overflows {space.dtype} by t = {t}"
+        )
     return space.combine(weights[:, None]).reshape(space.shape)
 
 
@@ -112,7 +118,7 @@ def expm_multiply(
     Raises
     ------
     LinAlgError
-        If the substeps run out, or meet NaN or infinity.
+        If the substeps run out, they meet NaN or infinity, or the result overflows.
     """
     operation = "expm_multiply"
     state = factor.as_operand(operation, v)
@@ -131,13 +137,13 @@ def expm_multiply(
     if steps:
         space = KrylovSpace(operation, op, state, steps)
         space.grow(steps)
-        return _assemble(space, _evolve(space, t)[0])
+        return _assemble(space, _evolve(space, t)[0], t)
 
     remaining, share = 1.0, math.inf
     for _ in range(maxiter):
         space = KrylovSpace(operation, op, state, ncv)
         weights, share = _substep(space, t, min(remaining, share / SHORTENING), tol)
-        state = _assemble(space, weights)
+        state = _assemble(space, weights, t)
         remaining -= share
         if remaining == 0:
             return state
