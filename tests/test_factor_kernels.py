@@ -123,6 +123,35 @@ def test_handing_over_to_smaller_tiles(method, shape, dtype):
 
 
 @pytest.mark.parametrize(
+    ("method", "shape", "dtype", "residents"),
+    [
+        ("svd", (2, 65, 65), "float32", 9),
+        ("svd", (99, 99), "complex128", 3),
+        ("eigh", (74, 74), "complex64", 0),
+        ("eigh", (131, 131), "float64", 5),
+    ],
+)
+def test_streaming(method, shape, dtype, residents):
+    a = random_batch(method, shape, dtype)
+    with forced({"factor.most_rows": 64, "factor.residents": residents}):
+        check(method, a)
+
+
+def test_streaming_leaves_vectors_out_and_reports_failure():
+    a = example("eigh", (67, 67), "complex128", "half rank") * 1e200
+    values = np.linalg.eigvalsh(a)
+    with forced({"factor.most_rows": 64}):
+        matrices.assert_close(without_vectors("eigh", a), values, 1e-13)
+        u, s, vh, _ = gt.linalg.svd_truncated(gt.asarray(a), 35)
+        matrices.assert_close((u * s) @ vh, a, 1e-13)
+        with forced({"factor.patience": 0}):
+            assert factorise("svd", a) is None
+        a[-1, 3] = np.inf
+        with pytest.raises(LinAlgError):
+            without_vectors("eigh", a)
+
+
+@pytest.mark.parametrize(
     ("method", "dtype", "layout", "order"), grid.pairwise(METHODS, DTYPES, grid.LAYOUTS, [5, 34])
 )
 def test_layouts(method, dtype, layout, order):
@@ -244,6 +273,7 @@ def test_a_time_out_in_a_slice_is_not_taken_for_bad_input():
     [
         ("svd", (1025, 2)),
         ("svd", (2, 1025)),
+        ("svd", (1025, 1026)),
         ("qr", (2, 2049, 2)),
         ("qr", (2, 1 << 17)),
         ("qr", (8200, 520)),
@@ -292,6 +322,36 @@ def test_the_largest_matrices_give_the_same_bits_each_time(method, dtype):
     a = random_batch(method, (1024, 1024), dtype)
     for first, second in zip(check(method, a), factorise(method, a), strict=True):
         np.testing.assert_array_equal(first.numpy(), second.numpy())
+
+
+def hard_on_device(method, order, dtype, family):
+    """As `example`, but made on the GPU, where that takes milliseconds."""
+    rng = gt.random.default_rng(0)
+    parts = rng.standard_normal((2, 2, order, order))
+    left, right = gt.linalg.qr(parts[0] + 1j * parts[1] if dtype == "complex128" else parts[0]).Q
+    values = gt.asarray(matrices.spectrum(family, order, dtype))
+    if method != "eigh":
+        return (left * values) @ right
+    a = (left * (values * (-1) ** (gt.arange(order) // 2))) @ left.H
+    return (a + a.H) / 2
+
+
+@pytest.mark.real_gpu
+@pytest.mark.parametrize(
+    ("order", "dtype"),
+    [(1025, "float64"), (3100, "float64"), (1100, "complex128"), (2100, "complex128")],
+)
+@pytest.mark.parametrize("method", ["svd", "eigh"])
+def test_streamed_hard_matrices(method, dtype, order):
+    for family in FAMILIES:
+        a = hard_on_device(method, order, dtype, family)
+        factors = factorise(method, a)
+        u, s, vh = factors if method == "svd" else (factors[1], factors[0], factors[1].H)
+        limit, norm = matrices.tolerance(a), gt.linalg.norm
+        assert (gt.diff(s) * (1 if method == "eigh" else -1) >= 0).all()
+        assert norm((u * s) @ vh - a) <= limit * norm(a)
+        assert norm(u.H @ u - gt.eye(order)) <= limit
+        assert norm(vh @ vh.H - gt.eye(order)) <= limit
 
 
 @pytest.mark.real_gpu

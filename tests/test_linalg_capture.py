@@ -5,6 +5,7 @@ import pytest
 
 import gputensor as gt
 from gputensor import linalg
+from gputensor._cuda.tuning import forced
 from tests.matrices import assert_close, assert_eigh, assert_qr, assert_svd, gaussian
 
 
@@ -29,6 +30,14 @@ def test_factorisations_replay(gpu):
         values = np.linalg.svdvals(a)
         assert_close(s, values[:2] * np.linalg.norm(a) / np.linalg.norm(values[:2]), 1e-13)
         assert_close(discarded, (values[2:] ** 2).sum() / (values**2).sum(), 1e-13)
+
+
+def test_a_streamed_matrix_replays(gpu):
+    captured = gt.capture(linalg.eigh)
+    with forced({"factor.most_rows": 64}):
+        for seed in range(3):
+            a = gaussian((66, 66), seed=seed)
+            assert_eigh(captured(gt.asarray(a + a.T)), a + a.T)
 
 
 def test_a_graph_holds_the_matrices_that_it_closes_over(gpu):

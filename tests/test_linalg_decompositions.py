@@ -9,6 +9,7 @@ import pytest
 import gputensor as gt
 from gputensor import linalg
 from gputensor._cuda.tuning import forced
+from gputensor.linalg import _drivers
 from tests.matrices import (
     DTYPES,
     FAMILIES,
@@ -179,13 +180,16 @@ def test_only_one_triangle_is_read(route, triangle):
         assert_svd(linalg.svd(half, hermitian=True), a)
 
 
+@pytest.mark.parametrize("host_order", [0, 6])
 @pytest.mark.parametrize("scale", [1, 1e20, 0])
 @pytest.mark.parametrize("dtype", DTYPES)
-def test_eig(device, dtype, scale):
+def test_eig(device, dtype, scale, host_order, monkeypatch):
+    monkeypatch.setattr(_drivers, "LARGEST_HOST_EIG_ORDER", host_order)
     a = gaussian((2, 6, 6), dtype) * scale
     tensor = gt.asarray(a, device=device)
     values, vectors = linalg.eig(tensor)
     assert values.dtype == vectors.dtype == np.promote_types(dtype, "complex64")
+    assert values.device == vectors.device == tensor.device
     values, vectors = widened(values), widened(vectors)
     assert_close(a @ vectors, vectors * values[:, None], tolerance(a))
     assert_orthonormal(vectors.mT[..., None], tolerance(a))

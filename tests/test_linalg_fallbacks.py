@@ -96,6 +96,20 @@ def test_a_bad_eigh_is_retried_as_an_svd(library, monkeypatch):
     assert_eigh(linalg.eigh(gt.asarray(HERMITIAN, device=library)), HERMITIAN)
 
 
+@pytest.mark.parametrize("error", [0, 1e-12])
+def test_probes_find_one_bad_entry_in_a_large_factor(library, huge, monkeypatch, error):
+    def damage(factors):
+        factors[0][17, -1] += error
+        return factors
+
+    a = with_spectrum(np.logspace(0, -9, 100), dtype="complex128")
+    tried = spoil(monkeypatch, "svd", [factor.FAST_DRIVER], damage)
+    retried = spoil(monkeypatch, "eigh", [], None)
+    assert_svd(linalg.svd(gt.asarray(a, device=library)), a)
+    assert factor.FAST_DRIVER in tried
+    assert bool(retried) == bool(error)
+
+
 def test_values_out_of_order_are_sorted(library, huge, monkeypatch):
     def rotate(columns):
         return gt.concatenate([columns[..., 1:], columns[..., :1]], axis=-1)
@@ -141,7 +155,8 @@ def test_numpy_is_retried_with_scipy(monkeypatch):
     ids=["success with NaN", "info", "status"],
 )
 @pytest.mark.emulator
-def test_every_way_that_cusolver_fails(library, huge, sabotage):
+def test_every_way_that_cusolver_fails(library, huge, sabotage, monkeypatch):
+    monkeypatch.setattr(_drivers, "LARGEST_HOST_EIG_ORDER", 0)
     a, hermitian = gt.asarray(MATRIX, device=library), gt.asarray(HERMITIAN, device=library)
     before = emulator.calls()
     sabotage("cusolverDnXgesvdp")
@@ -189,7 +204,7 @@ def test_a_missing_cusolver_names_the_extra(run_program):
         bindings.load_nvidia_dynamic_lib = absent
         a = gt.eye(2, device="cuda")
         print(gt.linalg.det(a).item())
-        gt.linalg.eig(a)
+        gt.linalg.eig(gt.eye(300, device="cuda"))
         """
     )
     assert result.stdout == "1.0\n"

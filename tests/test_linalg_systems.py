@@ -11,12 +11,14 @@ from gputensor import linalg
 from gputensor._cuda.tuning import forced
 from tests.matrices import DTYPES, assert_close, gaussian, tolerance, widened, with_spectrum
 
+ELIMINATION_CHOICES = ["linalg.block_per_matrix", "linalg.warp_per_side"]
+
 
 @pytest.fixture(params=["cpu", "kernels", "cusolver"])
 def route(request):
     """A device, set to take one of its routes."""
     device = "cpu" if request.param == "cpu" else request.getfixturevalue("gpu")
-    with forced({"linalg.block_per_matrix": request.param == "kernels"}):
+    with forced(dict.fromkeys(ELIMINATION_CHOICES, request.param == "kernels")):
         yield device
 
 
@@ -42,6 +44,14 @@ def check_elimination(device, a):
 @pytest.mark.parametrize("shape", [(1, 1), (2, 2, 4, 4), (35, 35)])
 def test_elimination(route, dtype, shape):
     check_elimination(route, gaussian(shape, dtype))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+@pytest.mark.parametrize("order", [32, 33, 64, 101])
+def test_triangular_systems_of_several_warps_of_rows(gpu, dtype, order):
+    a, x = np.triu(gaussian((2, order, order), dtype)), gaussian((2, order, 3), dtype)
+    a += order * np.eye(order, dtype=dtype)
+    assert_close(linalg.solve_triangular(*on(gpu, a, a @ x)), x, tolerance(a))
 
 
 @pytest.mark.real_gpu

@@ -172,6 +172,8 @@ cdef class CpuFactoriser(Factoriser):
         return SOLVED
 
     cdef Outcome eig(self, const View* values, const View* vectors, const View* a) except RAISED:
+        if not all_finite(a):
+            return NONFINITE
         try:
             if vectors == NULL:
                 store(values, numpy.linalg.eigvals(as_array(a)))

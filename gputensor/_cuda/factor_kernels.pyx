@@ -20,8 +20,8 @@ from gputensor._cuda.launch cimport ceil_div
 from gputensor._cuda.tuning cimport choice
 
 cdef enum:
-    # More than any card can keep in registers, and few enough for 32-bit sizes.
-    MAX_QR_COLUMNS = 1 << 20
+    # More than our kernels take on any card, and few enough for 32-bit sizes.
+    MAX_EXTENT = 1 << 20
 
 
 cdef MatrixBatch batch_of(const View* view) noexcept:
@@ -56,7 +56,7 @@ cdef bint run_if_possible(Plan plan) except -1:
 cdef bint launch_svd(
     Device device, const View* u, const View* s, const View* vh, const View* a, int* status
 ) except -1:
-    if not is_within(a, MAX_SQUARE_ROWS, MAX_SQUARE_ROWS):
+    if not is_within(a, MAX_EXTENT, MAX_EXTENT):
         return False
     # A wide matrix goes in as its transpose, Vh^T S U^T.
     cdef bint wide = a.shape[1] < a.shape[2]
@@ -78,7 +78,7 @@ cdef bint launch_svd(
 cdef bint launch_eigh(
     Device device, const View* values, const View* vectors, const View* a, bint lower, int* status
 ) except -1:
-    if not is_within(a, MAX_SQUARE_ROWS, MAX_SQUARE_ROWS):
+    if not is_within(a, MAX_EXTENT, MAX_EXTENT):
         return False
     cdef int order = a.shape[1]
     cdef Plan plan = new_plan(device, EIGH, is_complex(a.dtype), a.shape[0], order, order, status)
@@ -102,7 +102,7 @@ cdef bint launch_eigh(
 cdef bint launch_qr(
     Device device, const View* q, const View* r, const View* a, bint nonnegative, int* status
 ) except -1:
-    if not is_within(a, INT_MAX, MAX_QR_COLUMNS):
+    if not is_within(a, INT_MAX, MAX_EXTENT):
         return False
     cdef int most_rows = MAX_SQUARE_ROWS if is_complex(a.dtype) else MAX_REAL_QR_ROWS
     # A round of slices this wide leaves over a quarter of the rows. With four of them we are level

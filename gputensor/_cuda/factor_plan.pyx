@@ -4,6 +4,7 @@ cimport cython
 from libc.limits cimport INT_MAX
 from libc.stdint cimport int64_t
 
+from gputensor._cuda.factor_reflectors cimport apply_reflectors
 from gputensor._cuda.launch cimport ceil_div
 from gputensor._cuda.tuning cimport choice
 
@@ -20,10 +21,8 @@ cdef enum:
 # By Method.
 cdef tuple METHOD_NAMES = ("svd", "eigh", "qr")
 cdef tuple REDUCTIONS = ("bidiagonalise", "tridiagonalise", "triangularise")
-cdef tuple CONQUESTS = (
-    Kernel("factor/conquer-SINGULAR_VALUES", "conquer"),
-    Kernel("factor/conquer-EIGENVALUES", "conquer"),
-)
+cdef tuple SPECTRA = ("SINGULAR_VALUES", "EIGENVALUES")
+cdef tuple CONQUESTS = tuple([Kernel(f"factor/conquer-{each}", "conquer") for each in SPECTRA])
 
 
 @functools.cache
@@ -33,12 +32,31 @@ def _kernel(str entry, bint is_complex, variant):
     return Kernel(f"factor/{entry}-{'complex128' if is_complex else 'float64'}-{variant}", entry)
 
 
+@functools.cache
+def _stream_kernel(str entry, bint is_complex, int size):
+    return Kernel(f"factor/stream-{'complex128' if is_complex else 'float64'}-{size}", entry)
+
+
+@functools.cache
+def _merge_kernel(str entry, str spectrum):
+    return Kernel(f"factor/conquer_staged-{spectrum}", entry)
+
+
 cdef inline int64_t round_up(int64_t count, int64_t step) noexcept:
     return ceil_div(count, step) * step
 
 
 cdef inline int sides_of(Method method) noexcept:
     return 2 if method == SVD else 1
+
+
+cdef inline int64_t mail_for(int partials, int rows, int item_bytes) noexcept:
+    return MAIL_HEADER_BYTES + 2 * (2 + partials) * rows * item_bytes
+
+
+cdef inline int streamed_rows(int size, bint is_complex, int capacity) noexcept:
+    """The rows that a size of stream takes, if it has the blocks that suit `capacity` rows."""
+    return stream_rows(size, is_complex) * capacity // MAX_SQUARE_ROWS
 
 
 cdef inline int take(int64_t* used, int64_t nbytes) noexcept:
@@ -64,6 +82,8 @@ cdef class Stage:
     cdef int launch(self, Device device, FactorParams* params, int first, int stop) except -1:
         cdef int64_t count
         params.blocks_per_matrix = self.blocks
+        params.first_resident = self.first_resident
+        params.span = self.span
         while first < stop:
             count = min(stop - first, self.most_matrices)
             params.first_matrix = first
@@ -94,15 +114,21 @@ cdef class Plan:
         """False if the device cannot run them."""
         cdef int needed = choice("factor.least_rows", SMALL_ROWS)
         cdef int capacity = SMALL_ROWS
+        cdef int most = choice("factor.most_rows", MAX_SQUARE_ROWS)
         cdef Stage stage
+        self.streams = self.method != QR and self.params.rows > most
         if self.params.columns > SMALL_ROWS or self.params.seed == SEED_GIVEN:
             capacity *= 2
         while capacity < max(needed, self.params.rows):
             capacity *= 2
-        if capacity == SMALL_ROWS:
+        if self.streams:
+            if not self.plan_large(most):
+                return False
+        elif capacity == SMALL_ROWS:
             self.plan_small()
         else:
-            self.plan_reductions(capacity)
+            self.params.workspace_stride = self.lay_out_workspace(0)
+            self.plan_reductions(capacity, 0)
             self.plan_later_stages(capacity)
         for stage in self.reductions + self.later_stages:
             if not stage.fits(self.device):
@@ -128,21 +154,91 @@ cdef class Plan:
         self.reductions.append(stage)
         return 0
 
-    cdef int plan_reductions(self, int capacity) except -1:
+    cdef bint plan_large(self, int capacity) except -1:
+        """Stream a square matrix until `capacity` rows are left. False if it is too large.
+
+        Each launch spreads the rest anew, so that more of it lies in shared memory.
+        """
+        cdef FactorParams* p = &self.params
+        cdef int blocks = capacity // PANEL
+        cdef int end = round_up(p.rows - capacity, PANEL)
+        cdef int size = STREAM_SIZES - 1
+        cdef int start, rows
+        if p.rows != p.columns or p.rows > streamed_rows(size, self.is_complex, capacity):
+            return False
+        p.workspace_stride = self.lay_out_workspace(0)
+        for start in range(0, end, blocks):
+            rows = p.rows - start
+            while size > 0 and rows <= streamed_rows(size - 1, self.is_complex, capacity):
+                size -= 1
+            self.add_stream(size, blocks, start, min(start + blocks, end))
+        self.plan_reductions(capacity, end)
+        self.plan_staged_merges()
+        return True
+
+    cdef Stage add_stream(self, int size, int blocks, int start, int stop):
+        cdef FactorParams* p = &self.params
+        cdef int column_bytes = round_up(p.rows - start, PANEL) * self.item_bytes
+        cdef int slots = ceil_div(p.columns - start, blocks)
+        cdef int room = (self.device.max_shared_bytes - STREAM_SHARED_BYTES) // column_bytes
+        cdef int residents = min(slots, choice("factor.residents", room))
+        cdef int shared_bytes = STREAM_SHARED_BYTES + residents * column_bytes
+        kernel = _stream_kernel(REDUCTIONS[self.method], self.is_complex, size)
+        cdef Stage stage = new_stage(kernel, blocks, STREAM_THREADS, shared_bytes, waits=True)
+        stage.start = start
+        stage.stop = stop
+        stage.first_resident = slots - residents
+        cdef int64_t nbytes = mail_for(
+            blocks if self.method == SVD else 0, stream_rows(size, self.is_complex), self.item_bytes
+        )
+        if start == 0:
+            p.mail_stride = nbytes
+        else:
+            stage.stale_mail = nbytes
+        self.reductions.append(stage)
+        return stage
+
+    cdef int plan_staged_merges(self) except -1:
+        cdef FactorParams* p = &self.params
+        cdef int panels = ceil_div(p.order, CONQUER_SLOTS)
+        cdef int span = 2
+        cdef Stage stage
+        launches = [("start", panels, span)]
+        while span < 2 * p.order:
+            launches.append(("sort", ceil_div(p.order, max(span, CONQUER_SLOTS)), span))
+            launches.append(("find_roots", panels, span))
+            if span < p.order or p.side_count:
+                launches += [("find_weights", panels, span), ("combine", panels, span)]
+            if span >= PRODUCT_SPAN and p.side_count:
+                tiles = ceil_div(min(span, p.order), PRODUCT_COLUMNS)
+                tiles *= ceil_div(p.order, PRODUCT_ROWS)
+                launches.append(("multiply", p.side_count * tiles, span))
+            span *= 2
+        for entry, blocks, span in launches:
+            kernel = _merge_kernel(entry, SPECTRA[self.method])
+            stage = new_stage(kernel, blocks, CONQUER_THREADS, 0, waits=False)
+            stage.span = span
+            self.later_stages.append(stage)
+        return 0
+
+    cdef int plan_reductions(self, int capacity, int start) except -1:
         """The first hands over to a second as soon as the rows left fit half its capacity.
 
         A third would gain 2 to 4%, but is one more module for the driver to compile on first use.
         """
         cdef FactorParams* p = &self.params
-        p.workspace_stride = self.lay_out_workspace(0)
-        cdef Stage first = self.add_reduction(capacity, 0)
+        cdef Stage first = self.add_reduction(capacity, start), second
+        first.source_pitch = p.sides[0].pitch
+        first.source = p.streamed + start * (first.source_pitch + 1) * self.item_bytes
         cdef int half = capacity // 2
-        cdef int start = round_up(p.rows - half, PANEL) if p.rows > half else 0
+        start = round_up(p.rows - half, PANEL) if p.rows > half else 0
         cdef bint pays = p.columns - start >= FEWEST_HANDOVER_COLUMNS
         if self.method != QR and half > SMALL_ROWS and start > 0 and pays:
             p.rest = take(&p.workspace_stride, half * half * self.item_bytes)
             first.stop = start
-            self.add_reduction(half, start)
+            second = self.add_reduction(half, start)
+            second.source = p.rest
+            second.source_pitch = p.rows - start
         return 0
 
     cdef Stage add_reduction(self, int capacity, int start):
@@ -169,7 +265,7 @@ cdef class Plan:
             return 0
         if self.method == QR:
             return self.params.order * self.params.sides[0].pitch * self.item_bytes
-        return MAIL_HEADER_BYTES + 2 * (2 + partials) * shape.rows() * self.item_bytes
+        return mail_for(partials, shape.rows(), self.item_bytes)
 
     cdef int plan_later_stages(self, int capacity) except -1:
         cdef FactorParams* p = &self.params
@@ -204,7 +300,7 @@ cdef class Plan:
             side.length = p.columns if index else p.rows
             side.pitch = round_up(side.length, PANEL)
             side.first_reflector = index == 1 or self.method == EIGH
-            side.reflectors = take(&used, p.order * side.pitch * self.item_bytes)
+            side.reflectors = take(&used, self.reflector_bytes(index))
             side.phases = take(&used, p.order * self.item_bytes)
             if self.method != QR:
                 side.vectors[0] = take(&used, padded_order * padded_order * sizeof(double))
@@ -216,11 +312,21 @@ cdef class Plan:
             p.weights = take(&used, p.order * sizeof(double))
             p.roots = take(&used, p.order * sizeof(SecularRoot))
             p.summary = take(&used, sizeof(FactorSummary))
+        if self.streams:
+            p.streamed = take(&used, p.order * padded_order * self.item_bytes)
+            p.merge = take(
+                &used, conquer_shared_bytes(padded_order, padded_order, sides_of(self.method))
+            )
         return used
+
+    cdef int64_t reflector_bytes(self, int side) noexcept:
+        cdef int count = round_up(self.params.order, REFLECTOR_BLOCK if self.streams else 1)
+        return count * self.params.sides[side].pitch * self.item_bytes
 
     cdef int run(self) except -1:
         cdef int64_t each = max(self.params.workspace_stride + self.params.mail_stride, 1)
-        cdef int64_t part = max(choice("factor.scratch_bytes", SCRATCH_BYTES) // each, 1)
+        cdef int64_t room = 0 if self.streams else choice("factor.scratch_bytes", SCRATCH_BYTES)
+        cdef int64_t part = max(room // each, 1)
         cdef int first = 0
         cdef int stop
         while first < self.batch:
@@ -237,6 +343,7 @@ cdef class Plan:
         cdef int64_t mail_bytes = (stop - first) * p.mail_stride
         cdef FactorParams narrowed
         cdef Stage reduction
+        cdef int side
         if workspace_bytes:
             self.scratch = self.device.allocate(workspace_bytes + mail_bytes)
             # Kernels count matrices from the start of the batch.
@@ -244,7 +351,16 @@ cdef class Plan:
             p.mail = self.scratch.data + workspace_bytes - first * p.mail_stride
         if mail_bytes:
             self.device.set_bytes(self.scratch.data + workspace_bytes, 0xff, mail_bytes)
+        for side in range(p.side_count if self.streams else 0):
+            # Matrix products read all of each reflector, and whole blocks of them.
+            self.device.set_bytes(
+                self.scratch.data + p.sides[side].reflectors, 0, self.reflector_bytes(side)
+            )
         for reduction in self.reductions:
+            if reduction.stale_mail:
+                self.device.set_bytes(
+                    self.scratch.data + workspace_bytes, 0xff, reduction.stale_mail
+                )
             narrowed = self.params
             self.narrow(&narrowed, reduction)
             reduction.launch(self.device, &narrowed, first, stop)
@@ -262,12 +378,13 @@ cdef class Plan:
         p.rows = p.last_rows = p.rows - start
         p.columns = p.order = p.columns - start
         p.input = MatrixBatch(
-            data=p.workspace + p.rest,
+            data=p.workspace + reduction.source,
             batch_stride=p.workspace_stride // self.item_bytes,
             row_stride=1,
-            column_stride=p.rows,
+            column_stride=reduction.source_pitch,
             single=False,
         )
+        p.streamed += start * (p.sides[0].pitch + 1) * self.item_bytes
         p.diagonal += start * sizeof(double)
         p.off_diagonal += start * sizeof(double)
         for index in range(sides_of(self.method)):
@@ -278,6 +395,8 @@ cdef class Plan:
         cdef Stage stage
         for stage in self.later_stages:
             stage.launch(self.device, &self.params, first, stop)
+        if self.streams:
+            apply_reflectors(self.device, &self.params, first, self.is_complex, self.scratch)
         self.scratch = None
         return 0
 

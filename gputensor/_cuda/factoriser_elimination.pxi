@@ -12,6 +12,12 @@ cdef bint suits_one_block(Device device, const View* a) except -1:
     return choice("linalg.block_per_matrix", faster or device.is_recording())
 
 
+cdef bint suits_warps(const View* sides) except -1:
+    """Whether to solve a triangular system with a warp for each side, rather than by cuSOLVER."""
+    cdef int64_t n = sides.shape[1]
+    return choice("linalg.warp_per_side", n <= 512 and sides.shape[2] * n * n <= 1 << 28)
+
+
 cdef Columns stage(Device device, const View* a, MatrixPart part, Report report):
     """Copy a part of each matrix to scratch, and report NaN or infinity in it."""
     cdef Columns scratch = new_columns(device, a, a.shape[1], a.shape[2])
@@ -72,7 +78,7 @@ cdef int eliminate(
     cdef int64_t* pivots = params.pivots
     cdef int64_t index
     cdef Session session
-    if suits_one_block(device, &work.view):
+    if suits_one_block(device, &work.view) or (pivots == NULL and suits_warps(&sides.view)):
         if pivots != NULL:
             spread(device, kernels.factor_lu, params, params.batch * LINALG_THREADS)
         if sides is not None:
@@ -93,7 +99,7 @@ cdef int eliminate(
             # The only failure is a zero pivot, which the diagonal shows too.
             session.succeeded()
     report.settled = False
-    return spread(device, kernels.read_diagonal, params, params.batch)
+    return spread(device, kernels.read_diagonal, params, params.batch * WARP_SIZE)
 
 
 cdef Outcome find_solutions(

@@ -1,7 +1,7 @@
 """cuSOLVER's dense routines, one matrix at a time, with their handles and workspaces."""
 
 cimport cython
-from cpython.bytearray cimport PyByteArray_AS_STRING
+from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_FromStringAndSize
 from libc.stdint cimport INT32_MAX, int64_t
 from nvmath.bindings cimport cycusolverDn as dn
 from nvmath.bindings.cycublas cimport (
@@ -115,7 +115,7 @@ cdef class Session:
         if self.device_space is None or self.device_space.nbytes < self.device_bytes:
             self.device_space = self.solver.device.allocate(max(self.device_bytes, <size_t>1))
         self.device_data = self.device_space.data
-        host_space = bytearray(self.host_bytes)
+        host_space = PyByteArray_FromStringAndSize(NULL, self.host_bytes)  # not zeroed
         self.host_spaces.append(host_space)
         self.host_data = PyByteArray_AS_STRING(host_space)
         self.info_count += 1

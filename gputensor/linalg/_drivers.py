@@ -5,6 +5,7 @@ scaled, and the library's drivers are tried from the fastest to the safest. A gr
 entry point as one operation, whichever drivers it goes through.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -26,6 +27,7 @@ from gputensor.linalg._matrices import (
     powers_of_two,
 )
 from gputensor.linalg._polar import polar_svd
+from gputensor.random import default_rng
 from gputensor.ranges import arange
 
 # Entries within 2 ** ±16 of one are left as they are: even their fourth powers fit a float32.
@@ -36,6 +38,12 @@ CHEAP_QR_ORDER = 128
 
 # Our polar SVD has more arithmetic than cuSOLVER's, but less waiting. These are where that pays.
 LARGEST_POLAR_ORDER = {"f": 4096, "c": 2560}
+
+# So many random vectors show less than half of a matrix's norm with a probability below 1e-9.
+PROBE_COUNT = 64
+
+# cuSOLVER's `geev` takes a millisecond or more, and does part of its work on the host anyway.
+LARGEST_HOST_EIG_ORDER = 64
 
 
 def _scaled(operation: str, a: Tensor) -> tuple[Tensor, Tensor | None]:
@@ -52,12 +60,24 @@ def _restored(values: Tensor, scale: Tensor | None) -> Tensor:
     return values if scale is None else values * scale
 
 
-def _accurate(a: Tensor, residual: Tensor, *isometries: Tensor) -> bool:
-    """Whether the residual and each departure from orthonormality are within rounding."""
-    tolerance = max(20 * max(a.shape[-2:]) * epsilon(a), 1e-13)
+def _probes(a: Tensor) -> Tensor:
+    """Columns whose product with any matrix has at least that matrix's norm, all but surely."""
+    order = a.shape[-1]
+    if order <= PROBE_COUNT:
+        return identities(a, order)
+    draws = default_rng(0, device=a.device).standard_normal((order, PROBE_COUNT))
+    return (draws * (2 / math.sqrt(PROBE_COUNT))).astype(a.dtype, copy=False)
+
+
+def _accurate(a: Tensor, u: Tensor, values: Tensor, vh: Tensor) -> bool:
+    """Whether these are factors of `a`, and `u` and `vh` unitary, to within rounding."""
+    tolerance = max(20 * a.shape[-1] * epsilon(a), 1e-13)
+    probes = _probes(a)
+    turned = vh @ probes
+    residual = u @ (values[..., None] * turned) - a @ probes
     good = reductions.norm(residual, MATRIX_AXES) <= tolerance * reductions.norm(a, MATRIX_AXES)
-    for isometry in isometries:
-        departure = isometry.H @ isometry - identities(a, isometry.shape[-1])
+    for unitary, image in (u, u @ probes), (vh, turned):
+        departure = image.H @ unitary - probes.mT
         good = good & (reductions.norm(departure, MATRIX_AXES) <= tolerance)
     return bool(reductions.all(good))
 
@@ -99,7 +119,7 @@ def indirect_svd(operation: str, a: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         return q @ u, s, vh
     scaled, scale = _scaled(operation, a)
     for u, s, vh in filter(None, _svd_attempts(operation, scaled)):
-        if _accurate(scaled, (u * s[..., None, :]) @ vh - scaled, u, vh.mT):
+        if _accurate(scaled, u, s, vh):
             s, u, right = _in_order(s, -1, u, vh.mT)
             return u, _restored(s, scale), right.mT.contiguous()
     raise _failure(operation, a)
@@ -160,7 +180,7 @@ def indirect_eigh(operation: str, a: Tensor, lower: bool) -> tuple[Tensor, Tenso
     scaled, scale = _scaled(operation, hermitian_from(a, lower))
     if factors := factor.eigh(operation, scaled, FAST_DRIVER, True):
         values, vectors = factors
-        if _accurate(scaled, scaled @ vectors - vectors * values[..., None, :], vectors):
+        if _accurate(scaled, vectors, values, vectors.H):
             values, vectors = _in_order(values, 1, vectors)
             return _restored(values, scale), vectors
     # A shift makes the matrix positive, and then its SVD is its eigensystem.
@@ -170,7 +190,12 @@ def indirect_eigh(operation: str, a: Tensor, lower: bool) -> tuple[Tensor, Tenso
 
 
 def eig(operation: str, a: Tensor, with_vectors: bool) -> tuple[Tensor, Tensor | None]:
-    scaled, scale = _scaled(operation, a) if a.size else (a, None)
+    if a.device == "cpu" or a.shape[-1] <= LARGEST_HOST_EIG_ORDER or not a.size:
+        if not (factors := factor.eig(operation, a.to("cpu"), with_vectors)):
+            raise _failure(operation, a)
+        values, vectors = factors
+        return values.to(a.device), None if vectors is None else vectors.to(a.device)
+    scaled, scale = _scaled(operation, a)
     factors = factor.eig(operation, scaled, with_vectors)
     if factors is None or not _all_finite(*factors):
         raise _failure(operation, a)

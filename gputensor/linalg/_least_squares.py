@@ -139,7 +139,7 @@ def lstsq(
         _, sides = align_system("lstsq", a, b)
     except ValueError as error:
         raise np.linalg.LinAlgError(*error.args) from None
-    if sides.size:
+    if not math.isfinite(reductions.norm(sides).item()):
         largest_entries("lstsq", sides)
     if rcond is None:
         rcond = _rounding_level(a)

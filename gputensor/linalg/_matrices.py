@@ -24,9 +24,9 @@ def epsilon(a: Tensor) -> float:
 
 
 def identities(a: Tensor, n: int, columns: int | None = None) -> Tensor:
-    """A read-only n by n identity, or its first columns, for each matrix of `a`."""
+    """An n by n identity, or its first columns, for each matrix of `a`; not to be written to."""
     identity = eye(n, columns, dtype=a.dtype, device=a.device)
-    return broadcast_to(identity, a.shape[:-2] + identity.shape)
+    return identity if a.ndim == 2 else broadcast_to(identity, a.shape[:-2] + identity.shape)
 
 
 def hermitian_from(a: Tensor, lower: bool = True) -> Tensor:

@@ -19,6 +19,9 @@ from gputensor.linalg._systems import invert
 # one, the terms left out come to less than 1e-18.
 TAYLOR_BLOCKS = np.array([1 / math.factorial(order) for order in range(20)]).reshape(4, 5)
 
+# Up to here, the factor that halves a fifth power so often is a normal float32.
+MOST_RESCALED_SQUARINGS = 25
+
 
 def matrix_power(a: TensorLike, n: int) -> Tensor:
     """Raise square matrices to an integer power, by repeated squaring.
@@ -55,18 +58,20 @@ def _first_powers(a: Tensor) -> Tensor:
 
 
 @tape.unrecorded
-def _squarings(a: Tensor, powers: Tensor) -> np.ndarray:
-    """How often to halve each matrix before its Taylor series is accurate.
+def _squarings(a: Tensor, powers: Tensor) -> tuple[np.ndarray, bool]:
+    """How often to halve each matrix for its Taylor series, and whether all powers are finite.
 
     The roots of the fourth and fifth powers' norms bound the series' tail (Al-Mohy and Higham,
     2009). They can be far below the matrix's own norm, and needless squaring loses accuracy.
     """
     norms = reductions.max(reductions.sum(abs(powers), axis=-2), axis=-1).numpy().astype(float)
-    if not np.isfinite(norms[1]).all():
+    in_range = bool(np.isfinite(norms).all())
+    if not (in_range or np.isfinite(norms[1]).all()):
         norms[1] = np.minimum(largest_entries("expm", a), np.finfo(float).max / a.shape[-1])
         norms[1] *= a.shape[-1]
     bound = np.fmin(norms[1], np.maximum(norms[4] ** (1 / 4), norms[5] ** (1 / 5)))
-    return np.asarray(np.ceil(np.log2(np.maximum(bound, 1))), dtype=int)
+    halvings = np.asarray(np.ceil(np.log2(np.maximum(bound, 1))), dtype=int)
+    return halvings[..., None, None], in_range
 
 
 def expm(a: TensorLike) -> Tensor:
@@ -83,9 +88,12 @@ def expm(a: TensorLike) -> Tensor:
     if matrices.size == 0:
         return matrices.copy()
     powers = _first_powers(matrices)
-    squarings = _squarings(matrices, powers)[..., None, None]
-    if squarings.any():
+    squarings, in_range = _squarings(matrices, powers)
+    fewest, most = int(squarings.min()), int(squarings.max())
+    if most > MOST_RESCALED_SQUARINGS or not in_range:
         powers = _first_powers(matrices * powers_of_two(-squarings, matrices))
+    elif most:
+        powers = powers * powers_of_two(np.multiply.outer(-np.arange(6), squarings), matrices)
 
     # Paterson and Stockmeyer's scheme: Horner's rule in the fifth power.
     coefficients = asarray(TAYLOR_BLOCKS, dtype=matrices.dtype, device=matrices.device)
@@ -94,8 +102,7 @@ def expm(a: TensorLike) -> Tensor:
     for index in reversed(range(len(blocks) - 1)):
         result = result @ powers[5] + blocks[index]
 
-    for done in range(squarings.max()):
-        pending = squarings > done
+    for done in range(most):
         squared = result @ result
-        result = squared if pending.all() else where(pending, squared, result)
+        result = squared if done < fewest else where(squarings > done, squared, result)
     return result

@@ -10,6 +10,7 @@
 #include "factor/all_reduce.cuh"
 #include "factor/householder.cuh"
 #include "factor/load.cuh"
+#include "factor/records.cuh"
 
 template <class Tile>
 class Bidiagonaliser {
@@ -153,24 +154,15 @@ class Bidiagonaliser {
 
   GT_DEVICE void record_left(int step) {
     save_reflector(job, tile, column, left.weight, step);
-    if (!keeps_records()) return;
-    job.at<double>(p.diagonal)[step] = left.norm;
-    phase = phase_product(phase, -left.phase);
-    job.at<T>(p.sides[0].phases)[step] = phase;
+    if (keeps_records()) record_left_reflector(job, phase, step, left);
   }
 
-  // The right reflection that came before this step, and acts on columns `step` and up.
   GT_DEVICE void record_right(int step) {
     const FactorSide& side = p.sides[1];
     if (step > 0 && tile.speaks_for_column() && tile.quad_column() < round_up_to_panel(p.columns)) {
       T* saved = job.at<T>(side.reflectors);
       saved[step * side.pitch + tile.quad_column()] = right.weight * conjugate(right_entry);
     }
-    if (!keeps_records()) return;
-    if (step > 0) {
-      job.at<double>(p.off_diagonal)[step - 1] = right.norm;
-      phase = -(phase * conjugate(right.phase));
-    }
-    job.at<T>(side.phases)[step] = phase;
+    if (keeps_records()) record_right_reflector(job, phase, step, right);
   }
 };

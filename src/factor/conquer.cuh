@@ -70,7 +70,7 @@ GT_DEVICE void divide_and_conquer(const Job& job) {
   for (; level.span < 2 * p.order; level.span *= 2, level.buffer ^= 1) {
     sort_poles(level);
     MergeNode node = level.node_of(slot);
-    bool has_root = node.merges && slot <= node.last_root;
+    bool has_root = node.has_root(slot);
     SecularRoot root = find_root(level, node, has_root);
     if (node.merges) value = has_root ? value_of(level, node, root) : 0;
     bool is_last = level.span >= p.order;

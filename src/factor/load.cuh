@@ -22,6 +22,11 @@ struct Scaling {
 
   GT_DEVICE bool is_finite() const { return peak < EXPONENT_BITS; }
 
+  // An earlier launch that timed out may have left NaN where the caller's matrix has none.
+  GT_DEVICE void report(const Job& job) const {
+    if (!is_finite() && *job.p.status == 0) *job.p.status = FACTOR_NONFINITE;
+  }
+
   // Kept where its reciprocal is normal too.
   GT_DEVICE int exponent() const {
     return min(max(peak & EXPONENT_BITS, SMALLEST_NORMAL), 2 * ONE - SMALLEST_NORMAL);
@@ -86,8 +91,7 @@ GT_DEVICE void load_tile(const Job& job, Tile& tile, typename Tile::Column& firs
   }
   if (tile.leads_quad()) {
     shared.peaks[tile.row_warp][tile.quad_column() - tile.block_start] = own.peak;
-    // An earlier launch that timed out may have left NaN where the caller's matrix has none.
-    if (!own.is_finite() && *job.p.status == 0) *job.p.status = FACTOR_NONFINITE;
+    own.report(job);
   }
   __syncthreads();
 }
@@ -101,15 +105,14 @@ GT_DEVICE int block_peak(const Tile& tile, const LoadShared<Tile>& shared) {
   return __reduce_max_sync(ALL_LANES, peak);
 }
 
-// The largest of the peaks of all blocks that hold columns.
-template <class Tile>
-GT_DEVICE int matrix_peak(const Job& job, const Tile& tile, int peak, Patience& patience) {
-  int blocks = (job.p.columns + Tile::COLUMNS - 1) / Tile::COLUMNS;
-  if (Tile::HOLDS_SQUARE || blocks == 1) return peak;
+// The largest of the peaks of the first `blocks` blocks.
+template <int MOST_BLOCKS>
+GT_DEVICE int matrix_peak(const Job& job, int blocks, int peak, Patience& patience) {
+  if (MOST_BLOCKS == 1 || blocks == 1) return peak;
   double* header = reinterpret_cast<double*>(job.mail);
   if (threadIdx.x == 0) post(header + job.block, __hiloint2double(peak, 0), 0);
-  double letters[(Tile::ROWS / Tile::COLUMNS + WARP_SIZE - 1) / WARP_SIZE];
-  auto sender = [&](int k) { return k * WARP_SIZE + tile.lane; };
+  double letters[(MOST_BLOCKS + WARP_SIZE - 1) / WARP_SIZE];
+  auto sender = [&](int k) { return k * WARP_SIZE + int(threadIdx.x % WARP_SIZE); };
   receive(
       letters, 0, patience, [&](int k) { return sender(k) < blocks; },
       [&](int k) { return header + sender(k); });
@@ -124,7 +127,9 @@ GT_DEVICE void load_scaled_matrix(const Job& job, Tile& tile, typename Tile::Col
                                   LoadShared<Tile>& shared, Patience& patience) {
   load_tile<STORAGE>(job, tile, first_column, shared);
   if (job.p.resumes) return;
-  Scaling scaling{matrix_peak(job, tile, block_peak(tile, shared), patience)};
+  int blocks = (job.p.columns + Tile::COLUMNS - 1) / Tile::COLUMNS;
+  Scaling scaling{
+      matrix_peak<Tile::ROWS / Tile::COLUMNS>(job, blocks, block_peak(tile, shared), patience)};
   GT_UNROLL
   for (int r = 0; r < Tile::LANE_ROWS; ++r) {
     first_column[r] = scaling.scale() * first_column[r];

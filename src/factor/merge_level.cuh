@@ -16,9 +16,12 @@ struct MergeNode {
   bool merges;    // false if there is no right child
   bool has_null;  // in slot end - 1
   int last_root;  // For singular values, its pole is the zero that stands for both null vectors.
+
+  GT_DEVICE bool has_root(int slot) const { return merges && slot <= last_root; }
 };
 
-template <Spectrum KIND, int BLOCK_SLOTS, int SLOT_LANES>
+// A STAGED level is the work of several launches, which pass their arrays on in the workspace.
+template <Spectrum KIND, int BLOCK_SLOTS, int SLOT_LANES, bool STAGED = false>
 struct MergeLevel {
   static constexpr Spectrum SPECTRUM = KIND;
   static constexpr int SLOTS = BLOCK_SLOTS;
@@ -36,8 +39,8 @@ struct MergeLevel {
   int span = 2;                              // of the nodes at this level
   int buffer = (32 - __clz(order - 1)) % 2;  // of the children's vectors; it ends up at 0
 
-  // Shared memory. The first three are in sorted order.
-  Pole* poles = reinterpret_cast<Pole*>(dynamic_shared());
+  // In shared memory, unless staged. The first three are in sorted order.
+  Pole* poles = STAGED ? job.at<Pole>(job.p.merge) : reinterpret_cast<Pole*>(dynamic_shared());
   double* weights = reinterpret_cast<double*>(poles + padded_order);
   int* sources = reinterpret_cast<int*>(weights + padded_order);  // the children's slots
   double* keys = reinterpret_cast<double*>(sources + padded_order);
@@ -64,15 +67,20 @@ struct MergeLevel {
     return job.at<double>(job.p.sides[side].vectors[which]);
   }
 
+  // Where a slot comes among those that have coefficients here.
+  GT_DEVICE int held_index(int side, int of_slot) const {
+    return STAGED ? side * padded_order + of_slot : side * SLOTS + of_slot % SLOTS;
+  }
+
   // How the children's vectors combine into the vector of one of this block's slots. Rows that
   // are an odd number of panels apart fall in different banks.
   GT_DEVICE double* coefficients(int side, int of_slot) const {
-    return inverse_norms + SIDES * SLOTS +
-           (side * SLOTS + of_slot % SLOTS) * (padded_order | PANEL);
+    return inverse_norms + held_index(SIDES, 0) +
+           held_index(side, of_slot) * (padded_order | PANEL);
   }
 
   GT_DEVICE double& inverse_norm(int side, int of_slot) const {
-    return inverse_norms[side * SLOTS + of_slot % SLOTS];
+    return inverse_norms[held_index(side, of_slot)];
   }
 
   // The rows and columns that can be nonzero in the panel of `column`.

@@ -47,7 +47,7 @@ GT_DEVICE void recompute_weight(const Level& level, const MergeNode& node) {
   job.at<double>(job.p.weights)[slot] = weights[slot] * correction;
 }
 
-// Leaves the slot's combinations, and their norms, in shared memory.
+// Leaves the slot's combinations, and their norms, in the level's arrays.
 template <class Level>
 GT_DEVICE void find_coefficients(const Level& level, const MergeNode& node, bool has_root,
                                  SecularRoot root) {
@@ -101,6 +101,21 @@ GT_DEVICE void find_coefficients(const Level& level, const MergeNode& node, bool
   level.inverse_norm(Level::RIGHT, slot) = quick_rsqrt(right_squares);
 }
 
+// Normalises a warp's sums for an 8 x 8 tile of the node's vectors, and stores them.
+template <class Level>
+GT_DEVICE void store_tile(const Level& level, int side, int row, int column,
+                          const double (&sums)[2]) {
+  int lane = threadIdx.x % WARP_SIZE;
+  Pair<double> result;
+  GT_UNROLL
+  for (int k = 0; k < 2; ++k) {
+    result.at[k] = sums[k] * level.inverse_norm(side, column + lane % QUAD_SIZE * 2 + k);
+  }
+  double* tile =
+      level.vectors(side, level.buffer ^ 1) + panel_index(row, column, level.padded_order);
+  store(tile + 2 * lane, result);
+}
+
 // One 8 x 8 tile of the node's vectors, on each side.
 template <class Level>
 GT_DEVICE void multiply_tile(const Level& level, int row, int column) {
@@ -141,15 +156,8 @@ GT_DEVICE void multiply_tile(const Level& level, int row, int column) {
 
   GT_UNROLL
   for (int side = 0; side < SIDES; ++side) {
-    Pair<double> result;
-    GT_UNROLL
-    for (int k = 0; k < 2; ++k) {
-      result.at[k] =
-          (sums[side][0][k] + sums[side][1][k]) * level.inverse_norm(side, column + pair + k);
-    }
-    double* tile =
-        level.vectors(side, level.buffer ^ 1) + panel_index(row, column, level.padded_order);
-    store(tile + 2 * lane, result);
+    double total[2] = {sums[side][0][0] + sums[side][1][0], sums[side][0][1] + sums[side][1][1]};
+    store_tile(level, side, row, column, total);
   }
 }
 

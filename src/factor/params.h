@@ -39,8 +39,10 @@ struct FactorParams {
   int last_rows;
 
   // A reduction may stop early, and leave the rest to a launch that suits its smaller size.
-  int stop;      // how many columns this one finishes
-  bool resumes;  // The input is such a rest, and the offsets below start where it does.
+  int stop;            // how many columns this one finishes
+  bool resumes;        // The input is such a rest, and the offsets below start where it does.
+  int first_resident;  // A streamed reduction has a block's columns from here on in shared memory.
+  int span;            // of the nodes that a launch of the staged divide and conquer merges
 
   MatrixBatch values;  // a column of values, or R
   int value_count;
@@ -62,13 +64,24 @@ struct FactorParams {
 
   char* workspace;
   int64_t workspace_stride;
+  int streamed;      // workspace: column-major, with the pitch of the reflectors
   int rest;          // workspace: column-major
+  int merge;         // workspace: what a merge keeps in shared memory unless it is staged
   int diagonal;      // workspace
   int off_diagonal;  // workspace
   int node_values;   // workspace
   int roots;         // workspace
   int weights;       // workspace
   int summary;       // workspace
+};
+
+// The back-transformation of one side of a large matrix, around its matrix products.
+struct BlockReflectorParams {
+  FactorParams factors;
+  int side;
+  void* vectors;         // (order, vector_count), row-major
+  const void* overlaps;  // (blocks, REFLECTOR_BLOCK, REFLECTOR_BLOCK), column-major
+  void* inverses;        // the same
 };
 
 // What the reduction leaves for the divide and conquer, beside the two diagonals.

@@ -51,8 +51,25 @@ constexpr TileShape tile_shape(int rows, bool is_complex) {
 // Mail starts with each block's largest magnitude. Vectors of a tile's rows follow.
 constexpr int MAIL_HEADER_BYTES = MAX_SQUARE_ROWS / PANEL * sizeof(double);
 
+// A larger square matrix is streamed through registers until that many rows are left.
+constexpr int STREAM_THREADS = 256;
+constexpr int STREAM_SIZES = 3;
+constexpr int STREAM_COLUMNS = 32;         // the most that one block has
+constexpr int STREAM_SHARED_BYTES = 8192;  // beside the resident columns
+
+// Three vectors and a column of the largest size fill a multiprocessor's registers.
+constexpr int stream_rows(int size, bool is_complex) {
+  constexpr int ROWS[2][STREAM_SIZES] = {{2048, 3072, 4096}, {1536, 2048, 3072}};
+  return ROWS[is_complex][size];
+}
+
 constexpr int CONQUER_THREADS = 256;
 constexpr int CONQUER_SLOTS = 8;  // roots that one block finds
+
+// From this span on, a staged merge multiplies in a launch of its own, with tiles of this size.
+constexpr int PRODUCT_SPAN = 256;
+constexpr int PRODUCT_ROWS = PRODUCT_SPAN / 2;
+constexpr int PRODUCT_COLUMNS = 64;
 
 constexpr int conquer_shared_bytes(int padded_order, int slots, int sides) {
   int per_pole = 4 * sizeof(double) + sizeof(int);
@@ -61,6 +78,10 @@ constexpr int conquer_shared_bytes(int padded_order, int slots, int sides) {
 }
 
 constexpr int back_transform_warps(int rows) { return rows > MAX_SQUARE_ROWS ? 16 : 8; }
+
+// A streamed matrix's reflectors are applied this many at a time, by matrix products.
+constexpr int REFLECTOR_BLOCK = 256;
+constexpr int REFLECTOR_THREADS = 256;
 
 // For `warps` warps that share a panel of vectors.
 constexpr int back_transform_shared_bytes(int warps, int item_bytes) {

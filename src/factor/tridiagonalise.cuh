@@ -7,6 +7,7 @@
 
 #include "factor/householder.cuh"
 #include "factor/load.cuh"
+#include "factor/records.cuh"
 
 template <class Tile>
 class Tridiagonaliser {
@@ -43,11 +44,7 @@ class Tridiagonaliser {
   GT_DEVICE void run() {
     load_scaled_matrix<Storage::LOWER_TRIANGLE>(job, tile, column, shared.load, patience);
     split_off_diagonal(0);
-    if (keeps_records() && tile.row(0) == 0) {
-      T& first_phase = job.at<T>(p.sides[0].phases)[0];
-      if (p.resumes) phase = first_phase;
-      first_phase = phase;
-    }
+    if (keeps_records() && tile.row(0) == 0) start_hermitian_record(job, phase);
     int end = min(tile.block_start + Tile::COLUMNS, p.order);
     for (int pivot = 1; pivot < min(end, p.stop + 1); ++pivot) {
       double weight = 0;
@@ -103,9 +100,7 @@ class Tridiagonaliser {
     const Reflector<T>& reflector = reflection.reflector;
     save_reflector(job, tile, column, reflector.weight, pivot);
     if (keeps_records() && tile.row(0) == 0) {
-      phase = phase_product(phase, -reflector.phase);
-      job.at<T>(p.sides[0].phases)[pivot] = phase;
-      job.at<double>(p.off_diagonal)[pivot - 1] = reflector.norm;
+      record_hermitian_reflector(job, phase, pivot, reflector);
     }
     return reflector.weight;
   }

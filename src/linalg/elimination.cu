@@ -5,6 +5,7 @@
 #include "common/types.cuh"
 #include "linalg/params.h"
 #include "linalg/scalars.cuh"
+#include "linalg/substitution.cuh"
 #include "linalg/warp.cuh"
 
 using T = GT_TYPE;
@@ -128,31 +129,16 @@ GT_KERNEL(factor_cholesky, EliminationParams, LINALG_THREADS) {
   }
 }
 
-// For one warp: x = inverse(L) @ P @ x.
+// For one warp: x = inverse(L) @ P @ x. In reverse order, L is an upper triangle.
 GT_DEVICE void substitute_forwards(Matrix a, const int64_t* pivots, T* x) {
+  int last = int(a.n) - 1;
   if (lane_index() == 0) {
-    for (int row = 0; row < a.n; ++row) exchange(x[row], x[pivots[row] - 1]);
+    for (int row = 0; row <= last; ++row) exchange(x[row], x[pivots[row] - 1]);
   }
   __syncwarp();
-  for (int step = 0; step < a.n; ++step) {
-    T known = x[step];
-    for (int row = step + 1 + lane_index(); row < a.n; row += WARP_SIZE) {
-      x[row] = x[row] - a(row, step) * known;
-    }
-    __syncwarp();
-  }
-}
-
-// For one warp: x = inverse(U) @ x.
-GT_DEVICE void substitute_backwards(Matrix a, T* x) {
-  for (int step = int(a.n) - 1; step >= 0; --step) {
-    T known = x[step] / a(step, step);
-    __syncwarp();
-    for (int row = lane_index(); row <= step; row += WARP_SIZE) {
-      x[row] = row == step ? known : x[row] - a(row, step) * known;
-    }
-    __syncwarp();
-  }
+  substitute_backwards<T, true>(
+      last + 1, [&](int row, int column) { return a(last - row, last - column); },
+      [&](int row) -> T& { return x[last - row]; });
 }
 
 // A warp for each right-hand side.
@@ -160,20 +146,23 @@ GT_KERNEL(substitute, EliminationParams, LINALG_THREADS) {
   int64_t sides = p.batch * p.side_count;
   for (int64_t side = first_item() / WARP_SIZE; side < sides; side += item_step() / WARP_SIZE) {
     int64_t index = side / p.side_count;
+    Matrix a = matrix_at(p, index);
     T* x = static_cast<T*>(p.sides) + side * p.n;
-    if (p.pivots) substitute_forwards(matrix_at(p, index), p.pivots + index * p.n, x);
-    substitute_backwards(matrix_at(p, index), x);
+    if (p.pivots) substitute_forwards(a, p.pivots + index * p.n, x);
+    substitute_backwards<T, false>(int(p.n), a, [&](int row) -> T& { return x[row]; });
   }
 }
 
-// Flags a zero on U's diagonal, and writes the determinant's sign and logarithm if asked to.
+// Flags a zero on U's diagonal, and writes the determinant's sign and logarithm if asked to. A warp
+// for each matrix.
 GT_KERNEL(read_diagonal, EliminationParams, LINALG_THREADS) {
-  for (int64_t index = first_item(); index < p.batch; index += item_step()) {
+  for (int64_t index = first_item() / WARP_SIZE; index < p.batch;
+       index += item_step() / WARP_SIZE) {
     Matrix a = matrix_at(p, index);
     complex128 sign = {1, 0};
     double logarithm = 0;
     bool singular = false;
-    for (int step = 0; step < p.n; ++step) {
+    for (int step = lane_index(); step < p.n; step += WARP_SIZE) {
       complex128 entry = convert<complex128>(a(step, step));
       singular |= !is_nonzero(entry);
       if (!p.signs) continue;
@@ -182,6 +171,10 @@ GT_KERNEL(read_diagonal, EliminationParams, LINALG_THREADS) {
       sign = sign * divide_by_real(entry, length);
       if (p.pivots[index * p.n + step] != step + 1) sign = -sign;
     }
+    singular = __any_sync(ALL_LANES, singular);
+    logarithm = warp_sum(logarithm);
+    for (int bit = 1; bit < WARP_SIZE; bit *= 2) sign = sign * shuffle_xor(sign, bit);
+    if (lane_index() != 0) continue;
     if (singular) raise_flag(p.singular);
     if (p.signs) {
       static_cast<T*>(p.signs)[index] = singular ? T{} : convert<T>(sign);

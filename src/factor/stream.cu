@@ -1,0 +1,15 @@
+// The streamed reductions, for each of the sizes in shapes.h.
+// for GT_TYPE in float64 complex128
+// for GT_SIZE in 0 1 2
+#include "factor/stream_bidiagonalise.cuh"
+#include "factor/stream_tridiagonalise.cuh"
+
+using Part = Stream<GT_TYPE, stream_rows(GT_SIZE, is_complex<GT_TYPE>)>;
+
+GT_KERNEL(bidiagonalise, FactorParams, STREAM_THREADS, 1) {
+  StreamBidiagonaliser<Part>(job_in_global_memory(p)).run();
+}
+
+GT_KERNEL(tridiagonalise, FactorParams, STREAM_THREADS, 1) {
+  StreamTridiagonaliser<Part>(job_in_global_memory(p)).run();
+}
