@@ -245,6 +245,40 @@ def test_qr_of_very_tall_matrices(shape, dtype, slice_rows):
         grid.assert_same(without_vectors("qr", a), check("qr", a)[1].numpy())
 
 
+def in_blocks():
+    return forced({"factor.slice_rows": 0, "factor.blocked_order": 1})
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype"),
+    [
+        ((270, 261), "float32"),
+        ((2, 7, 30), "complex128"),
+        ((2100, 5), "complex64"),
+        ((3100, 6), "float64"),
+    ],
+)
+def test_qr_in_blocks_of_reflectors(shape, dtype):
+    with in_blocks():
+        check("qr", gaussian(shape, dtype))
+
+
+def test_qr_in_blocks_keeps_the_conventions():
+    scales = np.logspace(-250, 250, 9)
+    a = gaussian((12, 9))
+    with in_blocks():
+        for matrix in a, np.triu(a), 0 * a:
+            q, r = (each.numpy() for each in factorise("qr", matrix * scales))
+            for found, expected in zip((q, r / scales), np.linalg.qr(matrix), strict=True):
+                matrices.assert_close(found, expected, 1e-13)
+        assert (factorise("qr", a, nonnegative=True)[1].diagonal() > 0).all()
+        matrices.assert_close(without_vectors("qr", a), np.linalg.qr(a, "r"), 1e-13)
+        with forced({"factor.patience": 0}):
+            assert factorise("qr", a) is None
+        with pytest.raises(LinAlgError):
+            factorise("qr", np.where(a > 1, np.inf, a))
+
+
 @pytest.mark.parametrize("bad", [np.nan, np.inf, complex(0, np.nan)])
 @pytest.mark.parametrize("order", [5, 67])
 @pytest.mark.parametrize("method", METHODS)
@@ -341,13 +375,18 @@ def hard_on_device(method, order, dtype, family):
     ("order", "dtype"),
     [(1025, "float64"), (3100, "float64"), (1100, "complex128"), (2100, "complex128")],
 )
-@pytest.mark.parametrize("method", ["svd", "eigh"])
+@pytest.mark.parametrize("method", METHODS)
 def test_streamed_hard_matrices(method, dtype, order):
     for family in FAMILIES:
         a = hard_on_device(method, order, dtype, family)
         factors = factorise(method, a)
-        u, s, vh = factors if method == "svd" else (factors[1], factors[0], factors[1].H)
         limit, norm = matrices.tolerance(a), gt.linalg.norm
+        if method == "qr":
+            q, r = factors
+            assert norm(q @ gt.triu(r) - a) <= limit * norm(a)
+            assert norm(q.H @ q - gt.eye(order)) <= limit
+            continue
+        u, s, vh = factors if method == "svd" else (factors[1], factors[0], factors[1].H)
         assert (gt.diff(s) * (1 if method == "eigh" else -1) >= 0).all()
         assert norm((u * s) @ vh - a) <= limit * norm(a)
         assert norm(u.H @ u - gt.eye(order)) <= limit
@@ -362,6 +401,8 @@ def test_batches_larger_than_the_card(method, shape):
 
 
 @pytest.mark.real_gpu
-@pytest.mark.parametrize("shape", [(2048, 1024), (5000, 300), (100_000, 16)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(2048, 1024), (300, 3000), (2500, 300), (5000, 300), (100_000, 16)], ids=str
+)
 def test_large_tall_qr(shape):
     check("qr", gaussian(shape))

@@ -22,6 +22,8 @@ from gputensor._cuda.tuning cimport choice
 cdef enum:
     # More than our kernels take on any card, and few enough for 32-bit sizes.
     MAX_EXTENT = 1 << 20
+    # A narrower QR that is too tall for registers goes in slices, with no matrix products.
+    SMALLEST_BLOCKED_ORDER = 128
 
 
 cdef MatrixBatch batch_of(const View* view) noexcept:
@@ -99,29 +101,41 @@ cdef bint launch_eigh(
     return run_if_possible(plan)
 
 
+cdef Plan plan_qr(
+    Device device, const View* q, const View* r, const View* a, bint nonnegative, int* status
+):
+    cdef Plan plan = new_plan(
+        device, QR, is_complex(a.dtype), a.shape[0], a.shape[1], a.shape[2], status
+    )
+    plan.params.input = batch_of(a)
+    plan.params.values = batch_of(r)
+    plan.params.nonnegative = nonnegative
+    if q != NULL:
+        plan.params.side_count = 1
+        plan.params.vector_count = plan.params.order
+        plan.params.sides[0].out = batch_of(q)
+    return plan
+
+
 cdef bint launch_qr(
     Device device, const View* q, const View* r, const View* a, bint nonnegative, int* status
 ) except -1:
     if not is_within(a, INT_MAX, MAX_EXTENT):
         return False
-    cdef int most_rows = MAX_SQUARE_ROWS if is_complex(a.dtype) else MAX_REAL_QR_ROWS
+    cdef int tallest = MAX_SQUARE_ROWS if is_complex(a.dtype) else MAX_REAL_QR_ROWS
+    cdef int most_rows = choice("factor.slice_rows", tallest)
+    if a.shape[1] <= most_rows and run_if_possible(plan_qr(device, q, r, a, nonnegative, status)):
+        return True
+    cdef Plan whole = plan_qr(device, q, r, a, nonnegative, status)
+    if whole.params.order >= choice("factor.blocked_order", SMALLEST_BLOCKED_ORDER):
+        whole.streams = True
+        if run_if_possible(whole):
+            return True
+        whole = plan_qr(device, q, r, a, nonnegative, status)
     # A round of slices this wide leaves over a quarter of the rows. With four of them we are level
     # with cuSOLVER (complex 4096 x 512: 5.3 ms against 5.7), and our time grows faster with more.
-    if 4 * a.shape[2] > most_rows and a.shape[1] > 4 * most_rows:
+    if a.shape[1] <= most_rows or (4 * a.shape[2] > tallest and a.shape[1] > 4 * tallest):
         return False
-    most_rows = choice("factor.slice_rows", most_rows)
-    cdef Plan whole = new_plan(
-        device, QR, is_complex(a.dtype), a.shape[0], a.shape[1], a.shape[2], status
-    )
-    whole.params.input = batch_of(a)
-    whole.params.values = batch_of(r)
-    whole.params.nonnegative = nonnegative
-    if q != NULL:
-        whole.params.side_count = 1
-        whole.params.vector_count = whole.params.order
-        whole.params.sides[0].out = batch_of(q)
-    if a.shape[1] <= most_rows:
-        return run_if_possible(whole)
     cdef list rounds = plan_in_slices(whole, most_rows) if a.shape[0] == 1 else None
     if rounds is None:
         return False

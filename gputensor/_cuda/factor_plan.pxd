@@ -40,7 +40,8 @@ cdef extern from "factor/params.h":
         int64_t mail_stride
         char* workspace
         int64_t workspace_stride
-        int streamed, rest, merge, diagonal, off_diagonal, node_values, roots, weights, summary
+        int streamed, rest, merge, diagonal, off_diagonal, node_values, roots, weights
+        int unscales, summary
 
     cdef struct FactorSummary:
         pass
@@ -77,6 +78,7 @@ cdef extern from "factor/shapes.h":
 
     TileShape tile_shape(int rows, bint is_complex)
     int stream_rows(int size, bint is_complex)
+    int block_columns(int rows, int item_bytes)
     int conquer_shared_bytes(int padded_order, int slots, int sides)
     int back_transform_warps(int rows)
     int back_transform_shared_bytes(int warps, int item_bytes)
@@ -123,6 +125,7 @@ cdef class Plan:
     cdef bint choose_stages(self) except -1
     cdef int plan_small(self) except -1
     cdef bint plan_large(self, int capacity) except -1
+    cdef bint plan_large_qr(self) except -1
     cdef Stage add_stream(self, int size, int blocks, int start, int stop)
     cdef int plan_staged_merges(self) except -1
     cdef int plan_reductions(self, int capacity, int start) except -1

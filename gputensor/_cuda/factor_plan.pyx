@@ -4,7 +4,12 @@ cimport cython
 from libc.limits cimport INT_MAX
 from libc.stdint cimport int64_t
 
-from gputensor._cuda.factor_reflectors cimport apply_reflectors
+from gputensor._cuda.factor_reflectors cimport (
+    apply_reflectors,
+    entry_blocks,
+    reflect_later_columns,
+    reflector_kernel,
+)
 from gputensor._cuda.launch cimport ceil_div
 from gputensor._cuda.tuning cimport choice
 
@@ -15,6 +20,7 @@ cdef enum:
     SCRATCH_BYTES = 256 << 20  # A batch that needs more goes in parts.
     ALIGNMENT = 128
     WARP_SIZE = 32
+    MOST_QR_ENTRIES = 1 << 25  # so that offsets in the workspace fit 32 bits
     # A step gets 0.3 to 1.4 us faster on an H100 when the rows halve, and a launch costs 7 us.
     FEWEST_HANDOVER_COLUMNS = 32
 
@@ -54,9 +60,13 @@ cdef inline int64_t mail_for(int partials, int rows, int item_bytes) noexcept:
     return MAIL_HEADER_BYTES + 2 * (2 + partials) * rows * item_bytes
 
 
-cdef inline int streamed_rows(int size, bint is_complex, int capacity) noexcept:
-    """The rows that a size of stream takes, if it has the blocks that suit `capacity` rows."""
-    return stream_rows(size, is_complex) * capacity // MAX_SQUARE_ROWS
+cdef int stream_size(int64_t rows, bint is_complex, int capacity) noexcept:
+    """The first that takes `rows` with the blocks that suit `capacity` rows, or STREAM_SIZES."""
+    cdef int size
+    for size in range(STREAM_SIZES):
+        if rows * MAX_SQUARE_ROWS <= stream_rows(size, is_complex) * capacity:
+            return size
+    return STREAM_SIZES
 
 
 cdef inline int take(int64_t* used, int64_t nbytes) noexcept:
@@ -116,13 +126,14 @@ cdef class Plan:
         cdef int capacity = SMALL_ROWS
         cdef int most = choice("factor.most_rows", MAX_SQUARE_ROWS)
         cdef Stage stage
-        self.streams = self.method != QR and self.params.rows > most
+        if self.method != QR:
+            self.streams = self.params.rows > most
         if self.params.columns > SMALL_ROWS or self.params.seed == SEED_GIVEN:
             capacity *= 2
         while capacity < max(needed, self.params.rows):
             capacity *= 2
         if self.streams:
-            if not self.plan_large(most):
+            if not (self.plan_large_qr() if self.method == QR else self.plan_large(most)):
                 return False
         elif capacity == SMALL_ROWS:
             self.plan_small()
@@ -162,18 +173,45 @@ cdef class Plan:
         cdef FactorParams* p = &self.params
         cdef int blocks = capacity // PANEL
         cdef int end = round_up(p.rows - capacity, PANEL)
-        cdef int size = STREAM_SIZES - 1
-        cdef int start, rows
-        if p.rows != p.columns or p.rows > streamed_rows(size, self.is_complex, capacity):
+        cdef int start, size
+        if p.rows != p.columns or stream_size(p.rows, self.is_complex, capacity) == STREAM_SIZES:
             return False
         p.workspace_stride = self.lay_out_workspace(0)
         for start in range(0, end, blocks):
-            rows = p.rows - start
-            while size > 0 and rows <= streamed_rows(size - 1, self.is_complex, capacity):
-                size -= 1
+            size = stream_size(p.rows - start, self.is_complex, capacity)
             self.add_stream(size, blocks, start, min(start + blocks, end))
         self.plan_reductions(capacity, end)
         self.plan_staged_merges()
+        return True
+
+    cdef bint plan_large_qr(self) except -1:
+        """A launch for each block of reflectors. False if the matrix is too large."""
+        cdef FactorParams* p = &self.params
+        cdef int size = stream_size(p.rows, self.is_complex, MAX_SQUARE_ROWS)
+        cdef int start, stop, width
+        cdef Stage stage
+        if size == STREAM_SIZES or <int64_t>p.rows * p.columns > MOST_QR_ENTRIES:
+            return False
+        p.workspace_stride = self.lay_out_workspace(0)
+        kernel = _stream_kernel("load_columns", self.is_complex, size)
+        self.reductions.append(
+            new_stage(kernel, p.columns, STREAM_THREADS, STREAM_SHARED_BYTES, waits=False)
+        )
+        for start in range(0, p.order, REFLECTOR_BLOCK):
+            stop = min(start + REFLECTOR_BLOCK, p.order)
+            size = stream_size(p.rows - start, self.is_complex, MAX_SQUARE_ROWS)
+            width = block_columns(stream_rows(size, self.is_complex), self.item_bytes)
+            kernel = _stream_kernel(REDUCTIONS[self.method], self.is_complex, size)
+            stage = new_stage(
+                kernel, ceil_div(stop - start, width), STREAM_THREADS, STREAM_SHARED_BYTES, True
+            )
+            stage.start = start
+            stage.stop = stop
+            self.reductions.append(stage)
+        kernel = reflector_kernel("write_r", self.is_complex)
+        self.later_stages.append(
+            new_stage(kernel, entry_blocks(p.order, p.columns), REFLECTOR_THREADS, 0, waits=False)
+        )
         return True
 
     cdef Stage add_stream(self, int size, int blocks, int start, int stop):
@@ -313,7 +351,11 @@ cdef class Plan:
             p.roots = take(&used, p.order * sizeof(SecularRoot))
             p.summary = take(&used, sizeof(FactorSummary))
         if self.streams:
-            p.streamed = take(&used, p.order * padded_order * self.item_bytes)
+            p.streamed = take(&used, p.columns * p.sides[0].pitch * self.item_bytes)
+        if self.streams and self.method == QR:
+            p.diagonal = take(&used, p.order * sizeof(double))
+            p.unscales = take(&used, p.columns * sizeof(double))
+        elif self.streams:
             p.merge = take(
                 &used, conquer_shared_bytes(padded_order, padded_order, sides_of(self.method))
             )
@@ -351,7 +393,7 @@ cdef class Plan:
             p.mail = self.scratch.data + workspace_bytes - first * p.mail_stride
         if mail_bytes:
             self.device.set_bytes(self.scratch.data + workspace_bytes, 0xff, mail_bytes)
-        for side in range(p.side_count if self.streams else 0):
+        for side in range(sides_of(self.method) if self.streams else 0):
             # Matrix products read all of each reflector, and whole blocks of them.
             self.device.set_bytes(
                 self.scratch.data + p.sides[side].reflectors, 0, self.reflector_bytes(side)
@@ -364,6 +406,8 @@ cdef class Plan:
             narrowed = self.params
             self.narrow(&narrowed, reduction)
             reduction.launch(self.device, &narrowed, first, stop)
+            if self.streams and self.method == QR and 0 < narrowed.stop < narrowed.columns:
+                reflect_later_columns(self.device, &narrowed, self.is_complex, self.scratch)
         return 0
 
     cdef void narrow(self, FactorParams* p, Stage reduction) noexcept:

@@ -1,4 +1,4 @@
-"""The back-transformation of a matrix that is too large for registers, by matrix products.
+"""Applies the reflectors of a matrix that is too large for registers, by matrix products.
 
 The reflectors I - v v^H in the columns of V multiply to I - V T V^H, where T is the inverse of the
 upper triangle of V^H V with ones on its diagonal (Puglisi, 1992).
@@ -6,10 +6,10 @@ upper triangle of V^H V with ones on its diagonal (Puglisi, 1992).
 
 cimport cython
 
-from gputensor._core.dtypes cimport DT_COMPLEX128, DT_FLOAT64, DType, dtype_name, itemsize
+from gputensor._core.dtypes cimport DT_COMPLEX128, DT_FLOAT64, DType, itemsize
 from gputensor._core.layout cimport View, order_by_strides
-from gputensor._cuda.factor_plan cimport PANEL, REFLECTOR_BLOCK, REFLECTOR_THREADS
-from gputensor._cuda.launch cimport Kernel, ceil_div
+from gputensor._cuda.factor_plan cimport PANEL, REFLECTOR_BLOCK, REFLECTOR_THREADS, SEED_IDENTITY
+from gputensor._cuda.launch cimport ceil_div
 
 import functools
 
@@ -19,6 +19,8 @@ cdef extern from "factor/params.h":
         FactorParams factors
         int side
         void* vectors
+
+    cdef struct InversionParams:
         const void* overlaps
         void* inverses
 
@@ -28,8 +30,16 @@ cdef enum:
 
 
 @functools.cache
-def _kernel(str entry, str dtype):
-    return Kernel(f"factor/block_reflectors-{dtype}", entry)
+def _kernel(str entry, bint is_complex):
+    return Kernel(f"factor/block_reflectors-{'complex128' if is_complex else 'float64'}", entry)
+
+
+cdef Kernel reflector_kernel(str entry, bint is_complex):
+    return _kernel(entry, is_complex)
+
+
+cdef int entry_blocks(int rows, int columns) noexcept:
+    return ceil_div(rows * ceil_div(columns, PANEL) * PANEL, REFLECTOR_THREADS)
 
 
 @cython.final
@@ -109,7 +119,7 @@ cdef int apply(Device device, str operation, Rows out, tuple inputs) except -1:
     return device.map(operation, out.dtype, &target, pointers, len(inputs))
 
 
-cdef Rows weighted_adjoints(Device device, Rows reflectors, BlockReflectorParams* params):
+cdef Rows weighted_adjoints(Device device, Rows reflectors):
     """T V^H for each block. The rows of `reflectors` are the columns of V."""
     cdef DType dtype = reflectors.dtype
     cdef Rows adjoints = reflectors
@@ -118,42 +128,66 @@ cdef Rows weighted_adjoints(Device device, Rows reflectors, BlockReflectorParams
         apply(device, "conjugate", adjoints, (reflectors,))
     cdef Rows overlaps = product(device, reflectors, "ik", adjoints, "jk")
     cdef Rows inverses = empty_rows(device, dtype, overlaps.count, overlaps.rows, overlaps.rows)
-    params.overlaps = overlaps.data
-    params.inverses = inverses.data
+    cdef InversionParams params = InversionParams(overlaps.data, inverses.data)
+    cdef Kernel invert = reflector_kernel("invert", dtype == DT_COMPLEX128)
     cdef int blocks = inverses.count * REFLECTOR_BLOCK * WARP_SIZE // REFLECTOR_THREADS
-    (<Kernel>_kernel("invert", dtype_name(dtype))).launch(device, params, blocks, REFLECTOR_THREADS)
+    invert.launch(device, &params, blocks, REFLECTOR_THREADS)
     return product(device, inverses, "ki", adjoints, "kj")
 
 
 cdef int visit_vectors(Device device, str entry, Rows vectors, BlockReflectorParams* p) except -1:
-    cdef Kernel kernel = _kernel(entry, dtype_name(vectors.dtype))
-    cdef int entries = vectors.rows * ceil_div(vectors.columns, PANEL) * PANEL
+    cdef Kernel kernel = reflector_kernel(entry, vectors.dtype == DT_COMPLEX128)
     p.vectors = vectors.data
-    p.factors.blocks_per_matrix = ceil_div(entries, REFLECTOR_THREADS)
+    p.factors.blocks_per_matrix = entry_blocks(vectors.rows, vectors.columns)
     return kernel.launch(device, p, p.factors.blocks_per_matrix, REFLECTOR_THREADS)
+
+
+cdef Rows stored_columns(
+    const FactorParams* p, bint is_complex, Storage workspace, int offset, int count, int columns
+):
+    """`count` batches of columns, as long as the matrix's, from `offset` in the workspace."""
+    cdef DType dtype = DT_COMPLEX128 if is_complex else DT_FLOAT64
+    cdef char* data = workspace.data + offset
+    return new_rows(workspace, data, dtype, count, columns, p.rows, p.sides[0].pitch)
+
+
+cdef int reflect_later_columns(
+    Device device, const FactorParams* factors, bint is_complex, Storage workspace
+) except -1:
+    cdef Rows reflectors = stored_columns(
+        factors, is_complex, workspace, factors.sides[0].reflectors, 1, REFLECTOR_BLOCK
+    )
+    # The workspace holds A^H, so it is multiplied from the right.
+    cdef Rows later = stored_columns(
+        factors, is_complex, workspace, factors.streamed, 1, factors.columns
+    ).part(factors.stop, factors.columns - factors.stop)
+    cdef Rows amounts = product(device, later, "ik", reflectors, "jk")
+    cdef Rows change = product(device, amounts, "ik", weighted_adjoints(device, reflectors), "kj")
+    return apply(device, "subtract", later, (later, change))
 
 
 cdef int apply_reflectors(
     Device device, const FactorParams* factors, int matrix, bint is_complex, Storage workspace
 ) except -1:
-    cdef DType dtype = DT_COMPLEX128 if is_complex else DT_FLOAT64
-    cdef int order = factors.order, blocks = ceil_div(order, REFLECTOR_BLOCK), side, start, count
+    cdef int order = factors.order, blocks = ceil_div(order, REFLECTOR_BLOCK)
+    cdef int side, start, count, first_vector
     cdef Rows reflectors, adjoints, vectors, moved, amounts, change
     cdef BlockReflectorParams params
     params.factors = factors[0]
     params.factors.first_matrix = matrix
     for side in range(factors.side_count):
         params.side = side
-        reflectors = new_rows(
-            workspace, workspace.data + factors.sides[side].reflectors, dtype,
-            blocks, REFLECTOR_BLOCK, order, factors.sides[side].pitch,
+        reflectors = stored_columns(
+            factors, is_complex, workspace, factors.sides[side].reflectors, blocks, REFLECTOR_BLOCK
         )
-        adjoints = weighted_adjoints(device, reflectors, &params)
-        vectors = empty_rows(device, dtype, 1, order, factors.vector_count)
+        adjoints = weighted_adjoints(device, reflectors)
+        vectors = empty_rows(device, reflectors.dtype, 1, factors.rows, factors.vector_count)
         visit_vectors(device, "seed", vectors, &params)
         for start in reversed(range(0, order, REFLECTOR_BLOCK)):
             count = min(order - start, REFLECTOR_BLOCK)
-            moved = vectors.part(start, order - start)
+            # A column of the identity is zero where later reflectors act.
+            first_vector = start if factors.seed == SEED_IDENTITY else 0
+            moved = vectors.part(start, factors.rows - start, first_vector)
             amounts = product(device, adjoints.part(start, count, start), "ik", moved, "kj")
             change = product(device, reflectors.part(start, count, start), "ki", amounts, "kj")
             apply(device, "subtract", moved, (moved, change))

@@ -72,6 +72,7 @@ struct FactorParams {
   int node_values;   // workspace
   int roots;         // workspace
   int weights;       // workspace
+  int unscales;      // workspace: of the columns of a large QR
   int summary;       // workspace
 };
 
@@ -79,7 +80,10 @@ struct FactorParams {
 struct BlockReflectorParams {
   FactorParams factors;
   int side;
-  void* vectors;         // (order, vector_count), row-major
+  void* vectors;  // (rows, vector_count), row-major
+};
+
+struct InversionParams {
   const void* overlaps;  // (blocks, REFLECTOR_BLOCK, REFLECTOR_BLOCK), column-major
   void* inverses;        // the same
 };

@@ -37,3 +37,18 @@ GT_DEVICE void record_hermitian_reflector(const Job& job, T& phase, int pivot,
   job.at<T>(job.p.sides[0].phases)[pivot] = phase;
   job.at<double>(job.p.off_diagonal)[pivot - 1] = reflector.norm;
 }
+
+// How a QR factorisation splits what a reflection leaves on the diagonal.
+template <class T>
+struct RealDiagonal {
+  double entry;  // of R
+  T phase;       // Q's column takes it, and R's row gives it up.
+
+  // Unless the entry is to be non-negative, its sign is chosen by LAPACK's rule.
+  GT_DEVICE RealDiagonal(const Job& job, const Reflector<T>& reflector, bool is_flip) {
+    bool is_negative = (real(reflector.phase) < 0) == is_flip;
+    double sign = is_negative && !job.p.nonnegative && reflector.norm != 0 ? -1 : 1;
+    entry = sign * reflector.norm;
+    phase = reflector.norm == 0 ? convert<T>(1.0) : -sign * reflector.phase;
+  }
+};

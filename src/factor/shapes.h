@@ -63,6 +63,9 @@ constexpr int stream_rows(int size, bool is_complex) {
   return ROWS[is_complex][size];
 }
 
+// The columns that a block of a large QR keeps in registers, beside two reflectors.
+constexpr int block_columns(int rows, int item_bytes) { return rows * item_bytes <= 32768 ? 4 : 2; }
+
 constexpr int CONQUER_THREADS = 256;
 constexpr int CONQUER_SLOTS = 8;  // roots that one block finds
 
@@ -79,7 +82,7 @@ constexpr int conquer_shared_bytes(int padded_order, int slots, int sides) {
 
 constexpr int back_transform_warps(int rows) { return rows > MAX_SQUARE_ROWS ? 16 : 8; }
 
-// A streamed matrix's reflectors are applied this many at a time, by matrix products.
+// A large matrix's reflectors are applied this many at a time, by matrix products.
 constexpr int REFLECTOR_BLOCK = 256;
 constexpr int REFLECTOR_THREADS = 256;
 

@@ -8,41 +8,23 @@
 // rows, and a block loses at most its first column.
 #pragma once
 
-#include "factor/householder.cuh"
-#include "factor/load.cuh"
+#include "factor/long_columns.cuh"
 
-template <class Scalar, int MAX_ROWS>
-class Stream {
+template <class Base>
+class Stream : public Base {
  public:
-  using T = Scalar;
-  static constexpr int ROWS = MAX_ROWS;
-  static constexpr int WARPS = STREAM_THREADS / WARP_SIZE;
-  static constexpr int LANE_ROWS = ROWS / STREAM_THREADS;
+  using Base::in_play, Base::in_workspace, Base::read, Base::row, Base::write;
+  using Base::job, Base::LANE_ROWS, Base::p, Base::ROWS, Base::thread;
+  using typename Base::Column, typename Base::Found, typename Base::Shared, typename Base::T;
   static constexpr int MOST_BLOCKS = MAX_SQUARE_ROWS / PANEL;
   static_assert(MOST_BLOCKS < STREAM_THREADS && ROWS <= MOST_BLOCKS * STREAM_COLUMNS);
-
-  // This thread's rows of a column.
-  using Column = T[LANE_ROWS];
 
   // The columns that are in registers together, beside three vectors.
   static constexpr int GROUP = sizeof(Column) <= 96 ? 4 : sizeof(Column) <= 128 ? 2 : 1;
 
-  struct Shared {
-    int peaks[WARPS];
-    double squares[WARPS];
-    T head;
-  };
+  int slots = (p.columns - job.block + p.blocks_per_matrix - 1) / p.blocks_per_matrix;
 
-  const Job& job;
-  const FactorParams& p = job.p;
-  int thread = threadIdx.x;
-  int lane = thread % WARP_SIZE;
-  int warp = thread / WARP_SIZE;
-  int slots = (p.order - job.block + p.blocks_per_matrix - 1) / p.blocks_per_matrix;
-
-  GT_DEVICE explicit Stream(const Job& job) : job(job) {}
-
-  GT_DEVICE int row(int r) const { return r * STREAM_THREADS + thread; }
+  GT_DEVICE explicit Stream(const Job& job) : Base(job) {}
 
   GT_DEVICE int column_in(int slot) const { return slot * p.blocks_per_matrix + job.block; }
 
@@ -70,25 +52,24 @@ class Stream {
       }
       return;
     }
-    Scaling own{0};
+    int peak = 0;
     for (int slot = 0; slot < slots; ++slot) {
       Column entries;
-      read_input<STORAGE>(column_in(slot), entries);
-      GT_UNROLL
-      for (T entry : entries) own.peak = max(own.peak, magnitude_key(entry));
+      this->template read_input<STORAGE>(column_in(slot), entries);
+      peak = max(peak, Base::peak_of(entries));
       write(place_of(slot), entries);
     }
-    Scaling scaling = agree_on_scaling(own, shared, patience);
+    peak = this->block_peak(peak, shared);
+    Scaling scaling{matrix_peak<MOST_BLOCKS>(job, p.blocks_per_matrix, peak, patience)};
+    if (keeps_records()) *job.template at<FactorSummary>(p.summary) = {scaling.unscale(), 0};
     for (int slot = 0; slot < slots; ++slot) {
       Column entries;
       read(place_of(slot), entries);
-      GT_UNROLL
-      for (T& entry : entries) entry = scaling.scale() * entry;
+      Base::scale(entries, scaling.scale());
       write(place_of(slot), entries);
     }
-    read_input<STORAGE>(0, first_column);
-    GT_UNROLL
-    for (T& entry : first_column) entry = scaling.scale() * entry;
+    this->template read_input<STORAGE>(0, first_column);
+    Base::scale(first_column, scaling.scale());
   }
 
   // Calls `change(turn, first, group)` on the slots with columns from `start` on, a group at a
@@ -122,45 +103,16 @@ class Stream {
     }
   }
 
-  // Finds the reflection that maps x, which is zero above `pivot`, onto that row. Turns x into its
-  // v, which is saved as reflector `pivot` of the first side. A barrier must separate two calls.
-  GT_DEVICE Reflector<T> reflect(Column& x, int pivot, T& v_head, Shared& shared) const {
-    double squares = tree_sum<LANE_ROWS>([&](int r) { return abs_squared(x[r]); });
-    squares = mma_sum<WARP_SIZE>(squares);
-    if (lane == 0) shared.squares[warp] = squares;
-    if (thread == pivot) shared.head = x[0];
-    __syncthreads();
-    Reflector<T> reflector(shared.head, tree_sum<WARPS>([&](int w) { return shared.squares[w]; }));
-    v_head = shared.head + reflector.lift();
-    if (thread == pivot) x[0] = v_head;
+  // As `find_reflection`, and keeps the result as reflector `pivot` of the first side.
+  GT_DEVICE Found reflect(Column& x, int pivot, Shared& shared) const {
+    Found found = this->find_reflection(x, pivot, shared);
     if (holds(pivot)) {
-      T* saved = job.at<T>(p.sides[0].reflectors) + pivot * p.sides[0].pitch;
       GT_UNROLL
       for (int r = 0; r < LANE_ROWS; ++r) {
-        if (row(r) < p.order) saved[row(r)] = reflector.weight * x[r];
+        if (in_play(r, pivot)) this->reflector(pivot)[row(r)] = found.reflector.weight * x[r];
       }
     }
-    return reflector;
-  }
-
-  // The warp's part of x^H y.
-  static GT_DEVICE T warp_dot(const Column& x, const Column& y) {
-    T chains[2] = {};
-    GT_UNROLL
-    for (int r = 0; r < LANE_ROWS; ++r) {
-      chains[r % 2] = multiply_add(conjugate(x[r]), y[r], chains[r % 2]);
-    }
-    return mma_sum<WARP_SIZE>(chains[0] + chains[1]);
-  }
-
-  static GT_DEVICE void add_multiple(Column& y, const Column& x, T factor) {
-    GT_UNROLL
-    for (int r = 0; r < LANE_ROWS; ++r) y[r] = multiply_add(x[r], factor, y[r]);
-  }
-
-  // Whether row r is in the matrix, and not above `first`.
-  GT_DEVICE bool in_play(int r, int first) const {
-    return (r > 0 || thread >= first) && row(r) < p.order;
+    return found;
   }
 
   GT_DEVICE void send(const StepMail<T, ROWS>& mail, int vector, int first, const Column& x) const {
@@ -185,50 +137,9 @@ class Stream {
   }
 
  private:
-  GT_DEVICE T* in_workspace(int column) const {
-    return job.at<T>(p.streamed) + column * p.sides[0].pitch;
-  }
-
   GT_DEVICE T* place_of(int slot) const {
     if (slot < p.first_resident) return in_workspace(column_in(slot));
     T* residents = reinterpret_cast<T*>(dynamic_shared() + STREAM_SHARED_BYTES);
-    return residents + (slot - p.first_resident) * round_up_to_panel(p.order);
-  }
-
-  GT_DEVICE void read(const T* place, Column& entries, bool exists = true) const {
-    int end = exists ? p.order - thread : 0;
-    GT_UNROLL
-    for (int r = 0; r < LANE_ROWS; ++r) entries[r] = r * STREAM_THREADS < end ? place[row(r)] : T{};
-  }
-
-  GT_DEVICE void write(T* place, const Column& entries, bool exists = true) const {
-    int end = exists ? p.order - thread : 0;
-    GT_UNROLL
-    for (int r = 0; r < LANE_ROWS; ++r) {
-      if (r * STREAM_THREADS < end) place[row(r)] = entries[r];
-    }
-  }
-
-  template <Storage STORAGE>
-  GT_DEVICE void read_input(int column, Column& entries) const {
-    with_matrix<T>(job, p.input, [&](auto input) {
-      GT_UNROLL
-      for (int r = 0; r < LANE_ROWS; ++r) {
-        entries[r] = input_entry<STORAGE>(job, input, row(r), column);
-      }
-    });
-  }
-
-  GT_DEVICE Scaling agree_on_scaling(Scaling own, Shared& shared, Patience& patience) const {
-    own.peak = __reduce_max_sync(ALL_LANES, own.peak);
-    if (lane == 0) {
-      own.report(job);
-      shared.peaks[warp] = own.peak;
-    }
-    __syncthreads();
-    int peak = __reduce_max_sync(ALL_LANES, shared.peaks[lane % WARPS]);
-    Scaling scaling{matrix_peak<MOST_BLOCKS>(job, p.blocks_per_matrix, peak, patience)};
-    if (keeps_records()) *job.at<FactorSummary>(p.summary) = {scaling.unscale(), 0};
-    return scaling;
+    return residents + (slot - p.first_resident) * round_up_to_panel(p.rows);
   }
 };

@@ -64,9 +64,8 @@ class StreamBidiagonaliser {
  private:
   // Also sends the block's part of A r^H, and the next column.
   GT_DEVICE void reflect_from_left(const Mail& mail, int step) {
-    T v_head;
-    Reflector<T> left = stream.reflect(column, step, v_head, shared.stream);
-    double scale = -left.weight * left.weight;
+    auto left = stream.reflect(column, step, shared.stream);
+    double scale = -left.reflector.weight * left.reflector.weight;
     Column product = {};
     stream.sweep(step + 1, [&](int turn, int first, auto& group) {
       auto& warp_dots = shared.dots[turn & 1];
@@ -88,7 +87,7 @@ class StreamBidiagonaliser {
       GT_UNROLL
       for (int k = 0; k < Stream::GROUP; ++k) {
         T factor = scale * tree_sum<Stream::WARPS>([&](int w) { return warp_dots[k][w]; });
-        row_entries[k] = multiply_add(v_head, factor, pivot_row[k]);
+        row_entries[k] = multiply_add(left.v_head, factor, pivot_row[k]);
         Stream::add_multiple(group[k], column, factor);
         Stream::add_multiple(product, group[k], conjugate(row_entries[k]));
       }
@@ -99,7 +98,7 @@ class StreamBidiagonaliser {
       if (stream.column_in(first) == step + 1) stream.send(mail, NEXT_COLUMN, step, group[0]);
     });
     stream.send(mail, FIRST_PARTIAL + job.block, step, product);
-    if (stream.keeps_records()) record_left_reflector(job, phase, step, left);
+    if (stream.keeps_records()) record_left_reflector(job, phase, step, left.reflector);
   }
 
   // Panels of rows are dealt out to the blocks, each of which adds up all partial products there.

@@ -47,8 +47,7 @@ class StreamTridiagonaliser {
     split_off_diagonal(0);
     if (stream.keeps_records()) start_hermitian_record(job, phase);
     for (int pivot = 1; pivot <= p.stop; ++pivot) {
-      T v_head;
-      Reflector<T> reflector = stream.reflect(column, pivot, v_head, shared.stream);
+      Reflector<T> reflector = stream.reflect(column, pivot, shared.stream).reflector;
       double scale = -reflector.weight * reflector.weight;
       Mail mail(job, pivot - 1);
       sweep_and_send(mail, pivot, scale);

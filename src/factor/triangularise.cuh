@@ -6,6 +6,7 @@
 
 #include "factor/householder.cuh"
 #include "factor/load.cuh"
+#include "factor/records.cuh"
 
 template <class Tile>
 class Triangulariser {
@@ -19,7 +20,7 @@ class Triangulariser {
   };
 
   struct Shared {
-    T phases[Tile::ROWS];  // Q's columns take them, and R's rows give them up.
+    T phases[Tile::ROWS];
     Pivot pivots[Tile::COLUMNS];
     T column[2][Tile::ROWS];  // Steps take turns: one may be written while the other is read.
     ReflectShared<Tile> reflect;
@@ -119,14 +120,11 @@ class Triangulariser {
     if (tile.holds(last_column) && tile.row(0) == 0) record(step, reflection);
   }
 
-  // The diagonal is real. Unless it is to be non-negative, its sign is chosen by LAPACK's rule.
   GT_DEVICE void record(int step, const Reflection<T>& reflection) const {
-    const Reflector<T>& reflector = reflection.reflector;
-    bool is_negative = (real(reflector.phase) < 0) == reflection.is_flip;
-    double sign = is_negative && !p.nonnegative && reflector.norm != 0 ? -1 : 1;
-    shared.phases[step] = reflector.norm == 0 ? convert<T>(1.0) : -sign * reflector.phase;
+    RealDiagonal<T> diagonal(job, reflection.reflector, reflection.is_flip);
+    shared.phases[step] = diagonal.phase;
     if (step < tile.block_start) return;
-    shared.pivots[step - tile.block_start] = {sign * reflector.norm, reflector.weight};
+    shared.pivots[step - tile.block_start] = {diagonal.entry, reflection.reflector.weight};
   }
 
   GT_DEVICE Pivot pivot_of(int index) const { return shared.pivots[index - tile.block_start]; }
