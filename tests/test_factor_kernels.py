@@ -271,6 +271,8 @@ def test_qr_in_blocks_keeps_the_conventions():
             q, r = (each.numpy() for each in factorise("qr", matrix * scales))
             for found, expected in zip((q, r / scales), np.linalg.qr(matrix), strict=True):
                 matrices.assert_close(found, expected, 1e-13)
+        for part in factorise("qr", np.eye(9), nonnegative=True):
+            assert not (part.numpy() - np.diag(np.diag(part.numpy()))).any()
         assert (factorise("qr", a, nonnegative=True)[1].diagonal() > 0).all()
         matrices.assert_close(without_vectors("qr", a), np.linalg.qr(a, "r"), 1e-13)
         with forced({"factor.patience": 0}):

@@ -11,8 +11,24 @@ from benches import Case, Input
 from benches.gesvdp import gesvdp
 
 DTYPES = ("float64", "complex128")
-SIZES = (32, 50, 64, 100, 128, 200, 256, 384, 512, 777, 1024, 1500, 2048)
-OBLONG_SHAPES = ((128, 64), (64, 128), (512, 256), (1458, 81), (2048, 1024), (20_000, 200))
+# Each order runs in both dtypes, on both families.
+ORDERS = {
+    "svd": (32, 50, 64, 128, 200, 256, 512, 777, 1024),
+    "truncated": (32, 100, 384, 1024),
+    "eigh": (32, 50, 128, 300, 1024),
+    "qr": (32, 50, 64, 300, 1024),
+}
+# Larger matrices take seconds to make and to check, so there are few.
+LARGE = (
+    (1100, "complex128", "graded"),
+    (1500, "float64", "graded"),
+    (2048, "float64", "Gaussian"),
+    (2048, "complex128", "Gaussian"),
+    (3000, "float64", "Gaussian"),
+)
+OBLONG_SHAPES = ((128, 64), (256, 512), (1458, 81), (2048, 1024))
+# Above this order gesvdp is faster than the peers' own SVDs, which take up to seconds.
+LARGEST_PLAIN_PEER_ORDER = 256
 CUTOFF = 1e-16
 LANCZOS_TOLERANCE = 1e-10
 
@@ -90,32 +106,43 @@ def _group(name: str, shape: tuple[int, ...], family: str) -> str:
         return f"{name}, oblong"
     if name == "qr" and shape[0] <= 64:
         return "qr, to 64"
-    return f"{name}, {family}, " + ("to 1024" if shape[0] <= 1024 else "above 1024")
+    return f"{name}, {family}, to 1024" if shape[0] <= 1024 else f"{name}, above 1024"
 
 
-def _factorisations(shape: tuple[int, int], dtype: str, family: str) -> Iterator[Case]:
-    def case(name: str, values: Any, call: Any, check: Any, peers: dict[str, Any]) -> Case:
-        return Case(
-            f"{name} {rows}x{columns} {dtype} {family}",
-            [Input(shape, dtype, values=values)],
-            call,
-            group=_group(name, shape, family),
-            launches=0,
-            check=check,
-            # JAX makes the same cuSOLVER calls as the other peers.
-            peers={"jax": None, **peers},
-        )
+def _svd_peers(name: str, shape: tuple[int, int], family: str) -> dict[str, Any]:
+    def using(svd: Any) -> Any:
+        return svd if name == "svd" else partial(_truncated_by_peer, svd)
 
-    rows, columns = shape
-    general = partial(FAMILIES[family], shape, dtype)
-    yield case("svd", general, _svd, _check_svd, {"cupy:gesvdp": gesvdp})
-    yield case("qr", general, lambda xp, a: xp.linalg.qr(a), _check_qr, {})
-    if rows == columns:
-        peers = dict.fromkeys(["torch", "cupy", "numpy"], partial(_truncated_by_peer, _svd))
-        peers["cupy:gesvdp"] = partial(_truncated_by_peer, gesvdp)
-        yield case("truncated", general, _truncated, _check_truncation, peers)
-        hermitian = partial(_hermitian, family, rows, dtype)
-        yield case("eigh", hermitian, lambda xp, a: xp.linalg.eigh(a), _check_eigh, {})
+    # The graded SVDs up to order 1024 keep every peer, which shows that the rest need not.
+    is_witness = name == "svd" and family == "graded" and max(shape) <= 1024
+    plain = using(_svd) if is_witness or min(shape) <= LARGEST_PLAIN_PEER_ORDER else None
+    return {"torch": plain, "cupy": plain, "cupy:gesvdp": using(gesvdp), "numpy": using(_svd)}
+
+
+FACTORISATIONS = {
+    "svd": (_svd, _check_svd),
+    "truncated": (_truncated, _check_truncation),
+    "eigh": (lambda xp, a: xp.linalg.eigh(a), _check_eigh),
+    "qr": (lambda xp, a: xp.linalg.qr(a), _check_qr),
+}
+
+
+def _factorisation(name: str, shape: tuple[int, int], dtype: str, family: str) -> Case:
+    call, check = FACTORISATIONS[name]
+    values = partial(FAMILIES[family], shape, dtype)
+    if name == "eigh":
+        values = partial(_hermitian, family, shape[0], dtype)
+    peers = _svd_peers(name, shape, family) if name in ("svd", "truncated") else {}
+    return Case(
+        f"{name} {shape[0]}x{shape[1]} {dtype} {family}",
+        [Input(shape, dtype, values=values)],
+        call,
+        group=_group(name, shape, family),
+        launches=0,
+        check=check,
+        # JAX makes the same cuSOLVER calls as the other peers.
+        peers={"jax": None, **peers},
+    )
 
 
 def _heisenberg_mpo() -> Any:
@@ -177,7 +204,7 @@ def _check_ground_state(found: Any, left: Any, mpo: Any, right: Any, start: Any)
 
 
 def _lanczos() -> Iterator[Case]:
-    for bond, dtype in itertools.product((64, 100, 256), DTYPES):
+    for bond, dtype in itertools.product((64, 256), DTYPES):
         block = (bond, 5, bond)
         inputs = [
             Input(block, dtype, values=partial(_environment, bond, False)),
@@ -209,7 +236,10 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
             check=_check_svd,
             peers={"jax": None},
         )
-    for n, dtype, family in itertools.product(SIZES, DTYPES, FAMILIES):
-        yield from _factorisations((n, n), dtype, family)
-    for shape, dtype in itertools.product(OBLONG_SHAPES, DTYPES):
-        yield from _factorisations(shape, dtype, "graded")
+    for name, orders in ORDERS.items():
+        for family, n, dtype in itertools.product(FAMILIES, orders, DTYPES):
+            yield _factorisation(name, (n, n), dtype, family)
+    for name, (n, dtype, family) in itertools.product(("svd", "eigh", "qr"), LARGE):
+        yield _factorisation(name, (n, n), dtype, family)
+    for name, shape, dtype in itertools.product(("svd", "qr"), OBLONG_SHAPES, DTYPES):
+        yield _factorisation(name, shape, dtype, "graded")

@@ -11,7 +11,7 @@ RISK = 1e-6
 
 
 class Probes:
-    """Follows, for each value, a supposed left eigenvector that is orthogonal to the locked vectors.
+    """Follows, for each value, a supposed left eigenvector orthogonal to the locked vectors.
 
     Its overlap with the random vector that follows those fixes its overlaps with all later ones,
     through the Arnoldi relation. If there is no such eigenvector, they soon outgrow its norm.

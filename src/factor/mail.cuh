@@ -12,18 +12,27 @@ GT_DEVICE double stamped(double x, int stamp) {
   return __hiloint2double(__double2hiint(x), (__double2loint(x) & ~1) | stamp);
 }
 
-GT_DEVICE complex128 stamped(complex128 x, int stamp) {
+// The stamp for a place that is written once and starts with no bit set: only 0 changes, to -0.
+struct AnyBit {};
+
+GT_DEVICE int is_stale(double x, AnyBit) { return __double_as_longlong(x) == 0; }
+
+GT_DEVICE double stamped(double x, AnyBit) { return is_stale(x, AnyBit{}) ? -0.0 : x; }
+
+template <class Stamp>
+GT_DEVICE complex128 stamped(complex128 x, Stamp stamp) {
   return {stamped(x.re, stamp), stamped(x.im, stamp)};
 }
 
 GT_DEVICE int is_stale(double x, int stamp) { return (__double2loint(x) ^ stamp) & 1; }
 
-GT_DEVICE int is_stale(complex128 x, int stamp) {
+template <class Stamp>
+GT_DEVICE int is_stale(complex128 x, Stamp stamp) {
   return is_stale(x.re, stamp) | is_stale(x.im, stamp);
 }
 
-template <class T>
-GT_DEVICE void post(T* address, T x, int stamp) {
+template <class T, class Stamp>
+GT_DEVICE void post(T* address, T x, Stamp stamp) {
   store_relaxed(address, stamped(x, stamp));
 }
 
@@ -43,8 +52,8 @@ struct Patience {
 };
 
 // Waits for the letters at `address(k)` for which `wanted(k)` holds. The others come back as zero.
-template <class T, int COUNT, class Wanted, class Address>
-GT_DEVICE void receive(T (&letters)[COUNT], int stamp, Patience& patience, Wanted wanted,
+template <class T, int COUNT, class Stamp, class Wanted, class Address>
+GT_DEVICE void receive(T (&letters)[COUNT], Stamp stamp, Patience& patience, Wanted wanted,
                        Address address) {
   GT_UNROLL
   for (int k = 0; k < COUNT; ++k) letters[k] = T{};

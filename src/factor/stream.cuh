@@ -24,7 +24,7 @@ class Stream : public Base {
 
   int slots = (p.columns - job.block + p.blocks_per_matrix - 1) / p.blocks_per_matrix;
 
-  GT_DEVICE explicit Stream(const Job& job) : Base(job) {}
+  GT_DEVICE explicit Stream(const Job& own_job) : Base(own_job) {}
 
   GT_DEVICE int column_in(int slot) const { return slot * p.blocks_per_matrix + job.block; }
 

@@ -27,7 +27,6 @@ class BlockTriangulariser {
   using Column = typename Columns::Column;
   static constexpr int LANE_ROWS = Columns::LANE_ROWS;
   static constexpr int WIDTH = block_columns(Columns::ROWS, sizeof(T));
-  static constexpr int STAMP = 1;
   static_assert(REFLECTOR_BLOCK <= STREAM_THREADS);
 
   struct Shared {
@@ -84,11 +83,11 @@ class BlockTriangulariser {
     GT_UNROLL
     for (int r = 0; r < LANE_ROWS; ++r) {
       v[r] = early[r];
-      stale |= columns.in_play(r, step) & is_stale(v[r], STAMP);
+      stale |= columns.in_play(r, step) & is_stale(v[r], AnyBit{});
     }
     if (stale) {
       receive(
-          v, STAMP, patience, [&](int r) { return columns.in_play(r, step); },
+          v, AnyBit{}, patience, [&](int r) { return columns.in_play(r, step); },
           [&](int r) { return mail(step, r); });
     }
     if (step + 1 < start) look_ahead(step + 1, early);
@@ -122,8 +121,8 @@ class BlockTriangulariser {
     GT_UNROLL
     for (int r = 0; r < LANE_ROWS; ++r) {
       if (!columns.in_play(r, index)) continue;
-      column[r] = stamped(found.reflector.weight * column[r], STAMP);
-      post(mail(index, r), column[r], STAMP);
+      column[r] = found.reflector.weight * column[r];
+      post(mail(index, r), column[r], AnyBit{});
     }
     if (columns.thread != 0) return;
     RealDiagonal<T> diagonal(job, found.reflector, found.is_flip);
