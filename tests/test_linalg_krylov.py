@@ -139,7 +139,7 @@ def test_every_copy_of_a_repeated_value(solver, which, wanted, tol):
     matrix = heisenberg_ring(9)
     found = solver(Counted(matrix, "cpu"), start(512, "cpu"), len(wanted), which, tol=tol)
     columns = assert_eigenpairs(found, matrix, np.linalg.eigvalsh(matrix)[wanted], tol or 1e-12)
-    assert np.linalg.svdvals(columns).min() > (0.999 if solver is eigsh else 0.01)
+    assert np.linalg.svdvals(columns).min() > 0.999
 
 
 def test_copies_beside_a_continuum_take_few_steps(device):

@@ -30,7 +30,7 @@ STALLED_RESTARTS = 30
 SHORT_SIZE = 256
 
 # Rounding in the restarts moves a locked value by less than this, times the operator's norm.
-DRIFT_EPSILONS = 64
+DRIFT_EPSILONS = 256
 
 # A start vector near an unwanted eigenvector converges at once. Better ones need steps to show.
 FIRST_STEPS = 20
@@ -168,7 +168,9 @@ class Search:
         if space.length >= self.watched and self._converged(ritz):
             if self.k == 1 and not self.rounds:
                 return 0
-            if self._has_improved(ritz) and self.rounds < self.k:
+            if self._has_improved(ritz):
+                if self.rounds == self.k:
+                    return 0
                 basis = ritz.subspace(self.k)
                 # Schur vectors can lag behind eigenvectors that are nearly parallel.
                 if np.abs(space.leakage @ basis).max() <= self._noise(ritz).max():
@@ -274,6 +276,23 @@ def _solve(
         space.grow(steps or more)
 
 
+def _separate_copies(
+    space: KrylovSpace, values: np.ndarray, weights: np.ndarray, tol: float
+) -> None:
+    """Make the vectors of a repeated value orthonormal, unless it is defective.
+
+    Rounding alone decides their angles in the projection's eigensystem, and they can be parallel.
+    """
+    noise = np.maximum(tol / 2 * np.abs(values), DRIFT_EPSILONS * space.epsilon * space.scale)
+    firsts = (np.abs(values[:, None] - values) <= noise).argmax(axis=0)
+    for first in np.flatnonzero(np.bincount(firsts) > 1):
+        copies = np.flatnonzero(firsts == first)
+        shifted = space.projection - values[first] * np.eye(space.length)
+        _, residuals, vh = np.linalg.svd(np.vstack([shifted, space.leakage]))
+        if residuals[-len(copies)] <= noise[first]:
+            weights[:, copies] = vh[-len(copies) :].conj().T
+
+
 def _on_device(
     space: KrylovSpace, values: np.ndarray, weights: np.ndarray
 ) -> tuple[Tensor, list[Tensor]]:
@@ -366,6 +385,10 @@ def eigs(
     values : (k,) tensor
         Complex, the most wanted first.
     vectors : list of tensors
-        Complex, of unit norm, and shaped like `v0`.
+        Complex, of unit norm, and shaped like `v0`. Those of a repeated value are orthogonal,
+        unless it is defective.
     """
-    return _on_device(*_solve("eigs", GeneralRitz, op, v0, k, which, tol, ncv, maxiter, steps))
+    space, values, weights = _solve("eigs", GeneralRitz, op, v0, k, which, tol, ncv, maxiter, steps)
+    if k > 1:
+        _separate_copies(space, values, weights, tol)
+    return _on_device(space, values, weights)
