@@ -70,8 +70,21 @@ class Device:
     def run(self, name, blocks=1, threads=64, *, option=0, shared=0, stream=0, cooperative=False):
         out = self.upload(np.zeros(blocks * threads, np.int32))
         counter = self.upload(np.zeros(1, np.int32))
-        params = (Params(out.ctypes.data, counter.ctypes.data, option),), (None,)
-        arguments = self.kernel(name), blocks, 1, 1, threads, 1, 1, shared, stream, params
+        padding = (ctypes.c_uint8 * 16)()
+        values = Params(out.ctypes.data, counter.ctypes.data, option), padding
+        params = np.array(list(map(ctypes.addressof, values)), np.uintp)
+        arguments = (
+            self.kernel(name),
+            blocks,
+            1,
+            1,
+            threads,
+            1,
+            1,
+            shared,
+            stream,
+            params.ctypes.data,
+        )
         if cooperative:
             call(cu.cuLaunchCooperativeKernel, *arguments)
         else:

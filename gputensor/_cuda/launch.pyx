@@ -61,7 +61,7 @@ cdef class Kernel:
         cdef const void* arguments[2]
         if blocks > INT32_MAX:
             raise ValueError(f"{self.entry}: a grid of {blocks} blocks is above CUDA's limit")
-        arguments[:] = [params, _padding]
+        arguments[:] = [params, &_padding[0]]
         config.gridDimX = blocks
         config.blockDimX = threads
         config.gridDimY = config.gridDimZ = config.blockDimY = config.blockDimZ = 1

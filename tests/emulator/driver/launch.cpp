@@ -59,7 +59,7 @@ void submit(CUfunction function, uint3 grid, uint3 block, size_t dynamic_shared,
   CUcontext context = current_context();
   REQUIRE(function && function->context == context, CUDA_ERROR_INVALID_HANDLE);
   REQUIRE(resolve(stream).context == context, CUDA_ERROR_INVALID_HANDLE);
-  REQUIRE(arguments && arguments[0], CUDA_ERROR_INVALID_VALUE);
+  REQUIRE(arguments && arguments[0] && arguments[1], CUDA_ERROR_INVALID_VALUE);
   Launch launch = {function->kernel,        nullptr,    grid, block, dynamic_shared,
                    function->module_shared, cooperative};
   check_limits(function, launch);
