@@ -82,13 +82,10 @@ def least_gap(values: Tensor, count: int | None = None) -> float:
     return float((gaps / scale).min(initial=math.inf))
 
 
-def is_safe(gap: float, values: Tensor, doubts: Doubts, is_bare: bool = False) -> bool:
-    """Whether, with this least gap, nothing has been moved and nothing need be reported.
-
-    Bare vectors may also meet rounding that a later factorisation has divided by such a gap.
-    """
-    is_wide = gap > (disturbance(values) if is_bare else math.sqrt(epsilon(values)))
-    return is_wide and doubts.epsilon + doubts.shift <= disturbance(values) * gap
+def is_safe(gap: float, values: Tensor, doubts: Doubts) -> bool:
+    """Whether, with this least gap, nothing has been moved and nothing need be reported."""
+    is_unmoved = gap > math.sqrt(epsilon(values))
+    return is_unmoved and doubts.epsilon + doubts.shift <= disturbance(values) * gap
 
 
 def least_value(scale: Tensor) -> Tensor:

@@ -177,7 +177,7 @@ def _projected(gs: list[Any], doubts: Doubts, factors: Factors) -> tuple[Tensor,
             block[...] = _steadied(block, left, right, split[..., :kept], absorb, doubts)
     if g_head is not None:
         _spectra.set_diagonal(core.real, g_head)
-    if not (factors.are_apart or _spectra.is_safe(factors.least_gap, s, doubts, g_head is None)):
+    if not (factors.are_apart or _spectra.is_safe(factors.least_gap, s, doubts)):
         _report(doubts, left, right, g_head, core, factors)
 
     columns = u[..., :count] @ core

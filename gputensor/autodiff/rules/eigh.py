@@ -76,7 +76,7 @@ def _in_eigenbasis(
             is_equal = values[..., None, :] == values[..., None]
         core /= where(is_equal, math.inf, values[..., None, :] - values[..., None])
     _spectra.set_diagonal(core, 0 if g_values is None else 2 * g_values)
-    if unsplit is not None and not _spectra.is_safe(gap, values, doubts, g_values is None):
+    if unsplit is not None and not _spectra.is_safe(gap, values, doubts):
         _report(doubts, g_values, norms, core, values[..., None, :], found[..., None, :])
     return core
 
