@@ -105,7 +105,8 @@ using FullParams = MapParams<GT_INPUTS + 1, FULL_RANK>;
 GT_KERNEL(map_vectors, FullParams, MAP_THREADS, 4) { walk<VECTOR_WIDTH, MAP_ITEMS_PER_THREAD>(p); }
 
 // The output has a contiguous axis, and the inputs have any order and alignment.
-GT_KERNEL(map_tiles, MapTileParams<GT_INPUTS>, MOST_TILE_THREADS) {
+// For single bytes the compiler would spill to fit more blocks, and tiles leave no cache for that.
+GT_KERNEL(map_tiles, MapTileParams<GT_INPUTS>, MOST_TILE_THREADS, WIDEST_OPERAND == 1 ? 1 : 0) {
   walk_tiles<VECTOR_WIDTH>(p.tiles, [&](auto width, const auto& cursor) {
     write_from_tile<decltype(width)::SIZE>(p.call, cursor);
   });
