@@ -56,6 +56,12 @@ cdef void share_warp(Plan* plan) noexcept:
     plan.warp_members = power_of_two_above(shares[1])
 
 
+cdef inline bint is_one_good_wave(const Plan* plan, int64_t threads) noexcept:
+    """Long runs have whole batches in flight, so half a wave reaches 93% of memory speed (H100)."""
+    cdef double enough = 0.5 if plan.reduced.rank == 1 and plan.variant == STRIDED else 0.85
+    return enough * plan.capacity <= threads <= plan.capacity
+
+
 cdef int64_t choose_members(const Plan* plan, int64_t outputs, int64_t loads) noexcept:
     """As few threads for each output as keep the device busy and its reads coalesced."""
     cdef int64_t batch = batch_loads(plan)
@@ -72,10 +78,8 @@ cdef int64_t choose_members(const Plan* plan, int64_t outputs, int64_t loads) no
             members //= 2
         return members
 
-    # A wave of blocks that is far from full costs little only after several full ones. But long
-    # runs have whole batches in flight, and then half a wave reaches 93% of memory speed (H100).
-    cdef double enough = 0.5 if plan.reduced.rank == 1 and plan.variant == STRIDED else 0.85
-    if not enough * plan.capacity <= members * outputs <= plan.capacity:
+    # A wave of blocks that is far from full costs little only after several full ones.
+    if not is_one_good_wave(plan, members * outputs):
         while members * outputs < 6 * plan.capacity and members < most:
             if loads < 4 * members * batch:
                 break
@@ -167,7 +171,8 @@ cdef int64_t choose_splits(const Plan* plan, int64_t loads, int state_bytes) exc
             pieces = min(pieces * 256 // plan.threads, max(plan.members, pieces // 2))
         else:
             pieces //= UNSPLIT_PIECES
-        splits = fullest_splits(plan, max(1, min(room, pieces)))
+        if plan.is_small or not is_one_good_wave(plan, plan.tiles * plan.threads):
+            splits = fullest_splits(plan, max(1, min(room, pieces)))
     return min(room, choice("reduce.splits", splits))
 
 
