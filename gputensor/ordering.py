@@ -142,6 +142,10 @@ def _order_of_rows(operation: str, rows: Tensor, descending: bool) -> Tensor:
     return order
 
 
+def _swapped(a: Tensor, axis: int) -> Tensor:
+    return a if axis == a.ndim - 1 else swapaxes(a, axis, -1)
+
+
 def _rows(
     operation: str, a: TensorLike, axis: SupportsIndex | None, kind: str | None
 ) -> tuple[Tensor, int]:
@@ -149,7 +153,7 @@ def _rows(
     if kind not in _SORT_KINDS:
         raise ValueError(f"{operation}: kind must be one of {_SORT_KINDS}, not {kind!r}")
     a, k = along_axis(operation, a, axis)
-    return swapaxes(a, k, -1), k
+    return _swapped(a, k), k
 
 
 def argsort(
@@ -162,7 +166,7 @@ def argsort(
 ) -> Tensor:
     """Return the int64 indices that sort each line along an axis, as `sort` does."""
     rows, k = _rows("argsort", a, axis, kind)
-    return swapaxes(_order_of_rows("argsort", rows, descending), k, -1).contiguous()
+    return _swapped(_order_of_rows("argsort", rows, descending), k).contiguous()
 
 
 def sort(
@@ -186,7 +190,7 @@ def sort(
         ordered = take_along_axis(rows, _order_of_rows("sort", rows, descending))
     else:
         ordered = sequences.sort("sort", _at_least_four_bytes(rows).contiguous())
-    ordered = swapaxes(ordered.astype(a.dtype, copy=False), k, -1)
+    ordered = _swapped(ordered.astype(a.dtype, copy=False), k)
     if axis is None or ordered.invmapper == a.invmapper:
         return ordered
     return write_out("sort", ordered, empty_like(a))

@@ -136,7 +136,7 @@ def test_cuda_direct_kernels_agree_with_the_general_ones(gpu, dtype):
     a = gt.asarray(values)
     rows, b = a[:2400].reshape(100, 24), a[::-1].copy()
     pairs = [(a[:2403], b[:2403]), (rows[:, :16], a[:100, None]), (a[:24], rows), (a[5], a), (a, 3)]
-    names = NAMES if dtype in ("float32", "float64") else ["exp", "expm1", "log", "log2"]
+    names = NAMES if dtype in FLOATS else ["exp", "expm1", "log", "log2"]
     for function in map(gt.__dict__.get, names):
         if natural_dtype(function.name, *[dtype] * function.nin) is None:
             continue

@@ -187,6 +187,16 @@ def test_rows_of_every_dtype(device, dtype, layout, row, variant):
         assert_same(tensor, array)
 
 
+@pytest.mark.parametrize("place", [0, 1023, 1024, 2499])
+def test_one_bad_index_among_many_writes_nothing(device, place):
+    tensor, index = gt.zeros(50), np.arange(2500) % 50
+    index[place] = 50
+    for values in gt.ones(2500), 1:
+        with pytest.raises(IndexError, match="50 is out of bounds"):
+            tensor.index_put_(gt.asarray(index), values).numpy()
+        assert not tensor.any()
+
+
 @pytest.mark.parametrize("dtype", INTEGERS)
 def test_index_dtypes(device, dtype):
     index = np.array([127, 0, 3], dtype)

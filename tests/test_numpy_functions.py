@@ -64,6 +64,8 @@ def test_angle(device):
         z = np.array([complex(a, b) for a in SPECIAL for b in SPECIAL], dtype)
         assert gt.angle(z).dtype == z.real.dtype
         assert_close(gt.angle(z), np.angle(z))
+        with forced({"map.small": 0}):
+            assert_close(gt.angle(z), np.angle(z))
 
 
 @pytest.mark.parametrize("variant", [{}, {"map.small": 0}], ids=str)

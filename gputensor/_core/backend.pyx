@@ -84,7 +84,9 @@ cdef class Backend:
     ) except -1:
         """Apply the NumPy function named `operation` to inputs cast, losslessly, to `dtype`.
 
-        The result is cast to the dtype of `out`. Inputs may be constants.
+        The result is cast to the dtype of `out`. Inputs may be constants. Some operations
+        take more after their inputs: float64 settings, or for "divmod" a second output. "cross",
+        "tril" and "triu" work on whole last axes.
         """
         raise NotImplementedError
 
@@ -169,6 +171,7 @@ cdef class Backend:
         """Count the elements of a sorted vector below each needle, or not above it if `right`.
 
         All are in C order. The inputs share a dtype of 4 bytes or more, and `out` is int64.
+        If it is bool instead, say whether each needle is present.
         """
         raise NotImplementedError
 

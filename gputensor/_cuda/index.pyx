@@ -34,6 +34,7 @@ include "index_params.pxi"
 
 cdef enum:
     WIDEST_WORD = 16
+    MANY_REPEATS = 16  # of each index, on average
 
 
 cdef list kernels_by_size(str module, str stem):
@@ -45,6 +46,7 @@ cdef list MULTI_GATHERS = kernels_by_size("index/gather-MultiGather", "gather")
 cdef list SCATTERS = kernels_by_size("index/scatter", "scatter")
 cdef list COLLECTS = kernels_by_size("index/scatter", "collect")
 cdef Kernel LOCATE = Kernel("index/locate", "locate")
+cdef Kernel LOCATE_WINNERS = Kernel("index/locate", "locate_winners")
 cdef Kernel CLAIM_KEYS = Kernel("index/locate", "claim_keys")
 
 cdef dict _faults = {}
@@ -287,7 +289,7 @@ cdef int assign(
     cdef int k
     cdef bint contested = not selection.distinct and _varies(values, selection.ndim)
     held = locate(device, operation, &keys, selection, values, contested)  # no-cython-lint
-    if keys.winners != NULL and size_of(values) == size_of(&keys.view) and choice("collect", True):
+    if keys.winners != NULL:
         return _collect(device, &keys, values)
     _rows(&rows, selection, values)
     rows.data = keys.origin
@@ -311,6 +313,7 @@ cdef int assign(
     params.values = <char*>NULL if is_constant else space.data[1]
     params.keys = space.data[2]
     params.rejected = keys.rejected
+    params.looks_first = is_constant and size_of(&keys.view) // MANY_REPEATS > keys.limit
     params.unit = keys.unit
     params.count = space_size(&space)
     write_axes(&params.axes, &space, FULL_RANK)

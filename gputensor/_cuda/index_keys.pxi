@@ -47,6 +47,7 @@ cdef Storage locate(
     cdef Claims claims
     cdef View views[MAX_OPERANDS]
     cdef Space space
+    cdef Kernel kernel
     cdef int k
     _measure_keys(keys, selection, shaped)
     cdef int64_t unit = keys.unit // itemsize(selection.base.dtype)
@@ -62,8 +63,12 @@ cdef Storage locate(
     params.first_key = (selection.base.data - keys.origin) // keys.unit
     params.lookups.errors = NULL
     cdef int64_t blocks = _blocks(claims.count, INDEX_ITEMS)
+    # Single elements are collected by the table alone. One block would rather zero that itself.
+    cdef bint is_single = size_of(shaped) == size_of(&keys.view)
+    cdef bint collects = keep_only_last and is_single and not claims.hash_shift
+    cdef bint only_claims = collects and blocks > 1
     if blocks > 1:
-        device.set_bytes(<char*>params.rejected, 0, sizeof(int32_t))
+        device.set_bytes(<char*>params.rejected, 0, 8 + 4 * claims.slots * only_claims)
 
     # Operand 0 counts keys, not bytes.
     copy_view(&views[0], &keys.view)
@@ -91,14 +96,15 @@ cdef Storage locate(
         _plan_lookups(&space, &params.lookups, views, indices)
         _add_operands(&space, MAX_OPERANDS)
         write_axes(&params.axes, &space, FULL_RANK)
-        LOCATE.launch(device, &params, blocks, INDEX_THREADS)
+        kernel = LOCATE_WINNERS if only_claims and not remaining else LOCATE
+        kernel.launch(device, &params, blocks, INDEX_THREADS)
         # Any further launch starts from the keys so far.
         params.first_key = 0
         memset(views[0].strides, 0, sizeof(int64_t) * selection.ndim)
         copy_view(&views[1], &keys.view)
         look_up_keys(&params.lookups, 1)
         indices = 1
-    keys.winners = <uint32_t*>NULL if claims.hash_shift else params.claims.table
-    if keep_only_last and blocks > 1:
+    keys.winners = params.claims.table if collects else <uint32_t*>NULL
+    if keep_only_last and blocks > 1 and not only_claims:
         CLAIM_KEYS.launch(device, &params.claims, _blocks(claims.count, 1), INDEX_THREADS)
     return storage

@@ -34,6 +34,7 @@ cdef extern from "index/selection.h":
         int64_t unit
         uint64_t count
         uint64_t constant[2]
+        int32_t looks_first
         char axes
 
     cdef struct Collect:

@@ -15,10 +15,12 @@ from gputensor._core.dtypes cimport (
     DT_UINT32,
     DTYPE_COUNT,
     dtype_name,
+    is_complex,
     is_half,
     is_inexact,
     is_signed,
     itemsize,
+    real_dtype,
 )
 from gputensor._core.layout cimport copy_axes
 from gputensor._cuda.copy cimport copy_elements
@@ -142,7 +144,7 @@ cdef list _direct_kernels(str group, str name):
         dtype = dtype_name(<DType>code)
         if group == "exponential":
             kernels[code] = Kernel(f"map/direct_exponential-{dtype}", f"direct_{name}")
-        elif group not in ("cast", "select") and dtype in ("float32", "float64"):
+        elif group not in ("cast", "select") and not is_complex(<DType>code):
             kernels[code] = Kernel(f"map/direct-{group}-{dtype}", f"direct_{name}")
     return kernels
 
@@ -308,8 +310,10 @@ cdef bint _launch_direct(
     if space.operands == 2 and (space.rank > 1 or space.axis[0].stride[1] == 0):
         return False
     params.call = call[0]
+    cdef uint32_t own = 1 << <int>dtype
+    cdef uint32_t results = own | 1 << <int>DT_BOOL | 1 << <int>real_dtype(dtype)
     for k in range(space.operands):
-        if not call.operand[k].dtype_bit & (1 << <int>dtype | (k == 0) << <int>DT_BOOL):
+        if not call.operand[k].dtype_bit & (own if k else results):
             return False
         params.row_stride[k] = space.axis[1].stride[k] if space.rank > 1 else 0
     _set_addresses(&params.call, space)

@@ -28,6 +28,30 @@ GT_DEVICE void claim_all(const Claims& claims) {
   for_each_batch<1>(claims.count, [&](uint64_t item) { claim(claims, claims.count - 1 - item); });
 }
 
+// Fills a zeroed table that has a slot for each key, and writes no keys. It too goes backwards.
+GT_KERNEL(locate_winners, Locate, INDEX_THREADS) {
+  constexpr uint64_t BATCH = INDEX_ITEMS * INDEX_THREADS;
+  uint64_t last_batch = (p.claims.count - 1) / BATCH * BATCH;
+  for_each_batch<INDEX_ITEMS>(last_batch + BATCH, [&](uint64_t mirrored) {
+    uint64_t first = last_batch - (mirrored - threadIdx.x) + threadIdx.x;
+    auto places = look_up<INDEX_ITEMS>(p.lookups, p.axes, first, p.claims.count);
+    volatile uint32_t* table = p.claims.table + p.first_key;
+    uint32_t holders[INDEX_ITEMS];
+    GT_UNROLL
+    for (int i = 0; i < INDEX_ITEMS; ++i)
+      holders[i] = places.valid[i] ? table[places.offset[i]] : UINT32_MAX;
+    GT_UNROLL
+    for (int i = INDEX_ITEMS - 1; i >= 0; --i) {
+      uint64_t position = first + i * INDEX_THREADS;
+      if (position >= p.claims.count) continue;
+      if (!places.valid[i]) *p.rejected = true;
+      if (holders[i] <= position) {
+        atomicMax(p.claims.table + p.first_key + places.offset[i], uint32_t(position + 1));
+      }
+    }
+  });
+}
+
 GT_KERNEL(locate, Locate, INDEX_THREADS) {
   const Claims& claims = p.claims;
   bool rejected = false;

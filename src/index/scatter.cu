@@ -1,6 +1,16 @@
 // Writes through keys, a word at a time. No two keys that count name different values for a word.
 
+#include "common/lanes.cuh"
 #include "index/lookup.cuh"
+
+template <int Bytes>
+GT_DEVICE bool holds(const char* place, const Word<Bytes>& word) {
+  Lanes<Bytes> held = load_lanes<Bytes>(place), wanted = lanes_of(word);
+  bool same = true;
+  GT_UNROLL
+  for (int i = 0; i < held.COUNT; ++i) same &= held.at[i] == wanted.at[i];
+  return same;
+}
 
 template <int Bytes>
 GT_DEVICE void scatter(const Scatter& p) {
@@ -21,7 +31,9 @@ GT_DEVICE void scatter(const Scatter& p) {
     }
     GT_UNROLL
     for (int i = 0; i < MULTI_INDEX_ITEMS; ++i) {
-      if (keys[i] >= 0 && !rejected) store(rows[i] + keys[i] * p.unit, words[i]);
+      if (keys[i] < 0 || rejected) continue;
+      char* place = rows[i] + keys[i] * p.unit;
+      if (!p.looks_first || !holds(place, words[i])) store(place, words[i]);
     }
   });
 }

@@ -68,6 +68,7 @@ struct Scatter {
   int64_t unit;
   uint64_t count;
   uint64_t constant[2];
+  int32_t looks_first;  // the constant goes to few places many times, where stores would queue
   Axes<3, FULL_RANK> axes;
 };
 

@@ -25,8 +25,8 @@ enum class Operation : int { GT_OPERATIONS(GT_OPERATION_CODE) };
 template <class T, int Inputs, int Count>
 GT_DEVICE void apply_inline(int code, [[maybe_unused]] const MapCall& call, T (&result)[Count],
                             const T (&x)[Inputs][Count]) {
-  [[maybe_unused]] constexpr bool ANY = true, COMPLEX = is_complex<T>, REAL = !COMPLEX,
-                                  INTEGER = is_integer<T>, FLOAT = is_float<T>, INEXACT = !INTEGER;
+  [[maybe_unused]] constexpr bool ANY = true, REAL = !is_complex<T>, INTEGER = is_integer<T>,
+                                  FLOAT = is_float<T>, INEXACT = !is_integer<T>;
   switch (Operation(code)) { GT_OPERATIONS(GT_OPERATION_CASE) }
 }
 

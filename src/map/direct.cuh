@@ -83,7 +83,8 @@ GT_DEVICE void map_directly(const DirectParams& p, Operation operation) {
   GT_UNROLL
   for (int item = 0; item < MAP_ITEMS_PER_THREAD; ++item) {
     if (item && first + item * MAP_THREADS >= p.count) return;
-    using Result = decltype(operation(widened(T()), widened(T())));
+    using Wide = decltype(widened(T()));
+    using Result = decltype(operation(Wide(), Wide()));
     Result results[WIDTH];
     GT_UNROLL
     for (int i = 0; i < WIDTH; ++i) {
@@ -92,13 +93,13 @@ GT_DEVICE void map_directly(const DirectParams& p, Operation operation) {
       };
       results[i] = operation(widened(input(0)), widened(input(INPUTS - 1)));
     }
-    if constexpr (is_same<Result, FloorDivision<T>>) {
-      put(p, 0, places[item], [&](int i) { return results[i].quotient; });
-      put(p, 3, places[item], [&](int i) { return results[i].remainder; });
-    } else if constexpr (is_same<Result, bool>) {
-      put(p, 0, places[item], [&](int i) { return results[i]; });
-    } else {
+    if constexpr (is_same<Result, FloorDivision<Wide>>) {
+      put(p, 0, places[item], [&](int i) { return convert<T>(results[i].quotient); });
+      put(p, 3, places[item], [&](int i) { return convert<T>(results[i].remainder); });
+    } else if constexpr (is_same<Result, Wide>) {
       put(p, 0, places[item], [&](int i) { return convert<T>(results[i]); });
+    } else {  // a bool, or the real part's type
+      put(p, 0, places[item], [&](int i) { return results[i]; });
     }
   }
 }
@@ -114,7 +115,6 @@ GT_DEVICE void map_directly(const DirectParams& p, Operation operation) {
 #define GT_IF_FLOAT_IN_INEXACT(...) __VA_ARGS__
 #define GT_IF_FLOAT_IN_FLOAT(...) __VA_ARGS__
 #define GT_IF_FLOAT_IN_INTEGER(...)
-#define GT_IF_FLOAT_IN_COMPLEX(...)
 
 #define GT_LIST_unary GT_UNARY
 #define GT_LIST_arithmetic GT_ARITHMETIC

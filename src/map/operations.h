@@ -26,7 +26,6 @@
   X(isinf, ANY, is_infinite(a)) \
   X(isfinite, ANY, !is_nan(a) && !is_infinite(a)) \
   X(nan_to_num, INEXACT, made_finite(a, call.setting)) \
-  X(angle, COMPLEX, argument(a)) \
   X(logical_not, ANY, !is_nonzero(a)) \
   X(invert, INTEGER, ~a)
 
@@ -73,7 +72,8 @@
   X(log, INEXACT, log(a)) \
   X(log2, INEXACT, log2(a)) \
   X(log10, INEXACT, log10(a)) \
-  X(log1p, INEXACT, log1p(a))
+  X(log1p, INEXACT, log1p(a)) \
+  X(angle, INEXACT, atan2(imag(a), real(a)))
 
 #define GT_TRIGONOMETRIC(X) \
   X(sin, INEXACT, sin(a)) \

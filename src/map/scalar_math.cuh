@@ -212,11 +212,6 @@ GT_DEVICE T next_half(T a, T b) {
   return convert<T>(half);
 }
 
-template <class R>
-GT_OUTLINED R argument(Complex<R> z) {
-  return atan2(z.im, z.re);
-}
-
 // The settings replace NaN, infinity and its negative.
 template <class T>
 GT_DEVICE T made_finite(T x, const double* setting) {

@@ -138,7 +138,7 @@ GT_PHILOX void write(const Draw& draw, int64_t index, const Values<T, Count>& va
 }
 
 template <class R>
-GT_PHILOX auto reals(const Draw& draw, int64_t index) {
+GT_PHILOX void write_reals(const Draw& draw, int64_t index) {
   constexpr int COUNT = sizeof(Block) / sizeof(R);
   Block block = block_at(draw, index);
   Values<R, COUNT> values;
@@ -158,11 +158,11 @@ GT_PHILOX auto reals(const Draw& draw, int64_t index) {
       values.at[i + 1] = stretch(radius * y, has_two_parts(draw) ? 0 : offset, scale);
     }
   }
-  return values;
+  write(draw, index, values);
 }
 
 template <class T>
-GT_PHILOX auto integers(const Draw& draw, int64_t index) {
+GT_PHILOX void write_integers(const Draw& draw, int64_t index) {
   Values<T, 4> values = {};
   unsigned missing = 0b1111;
   for (uint64_t attempt = 0; missing; ++attempt) {
@@ -176,40 +176,35 @@ GT_PHILOX auto integers(const Draw& draw, int64_t index) {
       missing ^= 1 << i;
     }
   }
-  return values;
-}
-
-// Calls `use` with the elements that come from one block.
-template <class Use>
-GT_PHILOX void visit_block(const Draw& draw, int64_t index, Use use) {
-  switch (draw.dtype) {
-    case DT_FLOAT32:
-    case DT_COMPLEX64:
-      return use(reals<float>(draw, index));
-    case DT_FLOAT64:
-    case DT_COMPLEX128:
-      return use(reals<double>(draw, index));
-    case DT_INT64:
-    case DT_UINT64:
-      return use(integers<uint64_t>(draw, index));
-    case DT_INT32:
-    case DT_UINT32:
-      return use(integers<uint32_t>(draw, index));
-    case DT_INT16:
-    case DT_UINT16:
-      return use(integers<uint16_t>(draw, index));
-    default:
-      return use(integers<uint8_t>(draw, index));
-  }
+  write(draw, index, values);
 }
 
 }  // namespace philox
 
-#ifndef __CUDACC__
+// Writes the elements that come from one block.
 GT_PHILOX void draw_block(const Draw& draw, int64_t index) {
-  philox::visit_block(draw, index, [&](const auto& values) { philox::write(draw, index, values); });
+  switch (draw.dtype) {
+    case DT_FLOAT32:
+    case DT_COMPLEX64:
+      return philox::write_reals<float>(draw, index);
+    case DT_FLOAT64:
+    case DT_COMPLEX128:
+      return philox::write_reals<double>(draw, index);
+    case DT_INT64:
+    case DT_UINT64:
+      return philox::write_integers<uint64_t>(draw, index);
+    case DT_INT32:
+    case DT_UINT32:
+      return philox::write_integers<uint32_t>(draw, index);
+    case DT_INT16:
+    case DT_UINT16:
+      return philox::write_integers<uint16_t>(draw, index);
+    default:
+      return philox::write_integers<uint8_t>(draw, index);
+  }
 }
 
+#ifndef __CUDACC__
 // For real numbers, `lowest` and `span` hold the bits of the offset and of the scale.
 inline Draw describe_draw(void* out, int64_t count, DType dtype, int distribution, uint64_t key0,
                           uint64_t key1, uint64_t number, uint64_t lowest, uint64_t span) {
