@@ -207,6 +207,50 @@ def test_fixed_steps_from_an_eigenvector(device):
     assert_eigenpairs(found, matrix, [12])
 
 
+@pytest.mark.parametrize("which", ["SA", "LA"])
+@pytest.mark.parametrize(
+    ("dtype", "scale", "steps"),
+    [
+        ("float32", 1e30, 1),
+        ("float64", 1e-250, 7),
+        ("float64", 0, 3),
+        ("complex64", 1, 6),
+        ("complex128", 1e250, 40),
+    ],
+)
+def test_fixed_steps_on_the_device_match_the_host(gpu, which, dtype, scale, steps):
+    matrix, limit = hermitian_with(SPECTRUM, dtype) * scale, 50 * np.finfo(dtype).eps
+    (value, (vector,)), (expected, (direction,)) = (
+        eigsh(Counted(matrix, device), start((3, 9), device, dtype), 1, which, steps=steps)
+        for device in (gpu, "cpu")
+    )
+    assert (value.dtype, vector.dtype) == (expected.dtype, direction.dtype)
+    assert abs(value.item() - expected.item()) <= 12 * scale * limit
+    assert_close(vector, widened(direction) * np.vdot(widened(direction), widened(vector)), limit)
+    assert_orthonormal(widened(vector).reshape(-1, 1), limit)
+
+
+def test_fixed_steps_replay_from_a_graph(gpu):
+    lowest = gt.capture(lambda field: eigsh(lambda v: field * v, gt.ones(5), steps=5)[0])
+    for seed in range(3):
+        field = gaussian(5, seed=seed)
+        assert_close(lowest(gt.asarray(field)), [field.min()], 1e-14)
+
+
+@pytest.mark.parametrize(
+    ("factor", "fill", "error", "message"),
+    [
+        (1, 0, ValueError, "v0 is zero"),
+        (np.nan, 1, LinAlgError, "NaN"),
+        (1, np.inf, LinAlgError, "NaN"),
+    ],
+)
+def test_fixed_steps_raise_by_the_next_read(device, factor, fill, error, message):
+    v0 = gt.full(4, float(fill), device=device)
+    with pytest.raises(error, match=f"eigsh: .*{message}"):
+        eigsh(lambda v: factor * v, v0, steps=3)[0].item()
+
+
 def test_tolerance_saves_steps_and_holds(device):
     matrix = hermitian_with(np.linspace(-9, 9, 40))
     loose, tight = Counted(matrix, device), Counted(matrix, device)

@@ -1,5 +1,7 @@
 """The factorisations, on the matrices that DMRG and TEBD really meet."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 import scipy.linalg
@@ -13,15 +15,10 @@ from tests.matrices import assert_eigh, assert_qr, assert_svd
 
 def dmrg_matrices(length, bond):
     """The two-site states of one sweep."""
-    matrices = []
-
-    class Recording(Dmrg):
-        def split(self, theta, towards):
-            matrices.append(theta.numpy().reshape(2 * len(theta), -1))
-            return super().split(theta, towards)
-
-    list(Recording(length, bond).sweep())
-    return matrices
+    with mock.patch.object(linalg, "svd_truncated", wraps=linalg.svd_truncated) as split:
+        list(Dmrg(length, bond).sweep())
+    states = [call.args[0].numpy() for call in split.call_args_list]
+    return [theta.reshape(2 * len(theta), -1) for theta in states]
 
 
 def tebd_matrices(length, bond):
@@ -45,7 +42,9 @@ def tebd_matrices(length, bond):
 )
 def test_matrices_from_a_simulation(gpu, simulate, length, bond):
     gt.set_default_device("cpu")
-    for a in simulate(length, bond):
+    found = simulate(length, bond)
+    assert len(found) >= 8
+    for a in found:
         density = a @ a.conj().T
         for own_kernels in 1, 0:
             with forced({"linalg.own_kernels": own_kernels}):

@@ -71,3 +71,11 @@ cdef class Factoriser:
     cdef int extend_basis(
         self, const View* basis, const View* coefficients, const View* vector
     ) except -1
+    cdef Outcome extreme_pair(
+        self,
+        const View* value,
+        const View* weights,
+        const View* coefficients,
+        bint highest,
+        double breakdown,
+    ) except RAISED

@@ -4,7 +4,7 @@
 cdef class Factoriser:
     """One device's factorisations.
 
-    Views are not empty and, except in `extend_basis`, have one leading batch axis. Inputs have
+    Views are not empty and, but for the Krylov solvers, have one leading batch axis. Inputs have
     any strides and are only read; outputs are fresh and in C order. Vectors that are not wanted
     are NULL, which only the DIRECT driver allows. A method returns once its outcome is known;
     while a graph is recorded it returns SOLVED, and a failure raises at the next read.
@@ -77,3 +77,19 @@ cdef class Factoriser:
         row and coefficient are zero. All three views are dense.
         """
         raise NotImplementedError
+
+    cdef Outcome extreme_pair(
+        self,
+        const View* value,
+        const View* weights,
+        const View* coefficients,
+        bint highest,
+        double breakdown,
+    ) except RAISED:
+        """Write the lowest or highest eigenpair of a Lanczos matrix, without waiting.
+
+        Each dense row of `coefficients` is from `extend_basis`. The matrix ends at a coupling of
+        up to `breakdown` times the largest of them. Bad data raises at the next read. A device
+        that never makes the host wait need not take this on.
+        """
+        return UNSOLVED

@@ -38,12 +38,12 @@ def _kernel(str entry, bint is_complex, variant):
     return Kernel(f"factor/{entry}-{'complex128' if is_complex else 'float64'}-{variant}", entry)
 
 
-@functools.cache
+@functools.lru_cache
 def _stream_kernel(str entry, bint is_complex, int size):
     return Kernel(f"factor/stream-{'complex128' if is_complex else 'float64'}-{size}", entry)
 
 
-@functools.cache
+@functools.lru_cache
 def _merge_kernel(str entry, str spectrum):
     return Kernel(f"factor/conquer_staged-{spectrum}", entry)
 

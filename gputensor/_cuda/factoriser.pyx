@@ -1,7 +1,7 @@
 """A GPU's factorisations: our own kernels where they suit the problem, and cuSOLVER's."""
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 from libcpp.vector cimport vector as cpp_vector
 
 from gputensor._core.backend cimport Storage
@@ -148,3 +148,16 @@ cdef class CudaFactoriser(Factoriser):
         if self.gram_schmidt is None:
             self.gram_schmidt = GramSchmidt(self.device)
         return self.gram_schmidt.launch(basis, coefficients, vector)
+
+    cdef Outcome extreme_pair(
+        self,
+        const View* value,
+        const View* weights,
+        const View* coefficients,
+        bint highest,
+        double breakdown,
+    ) except RAISED:
+        if weights.shape[0] > MOST_LANCZOS_STEPS:
+            return UNSOLVED
+        launch_extreme_pair(self.device, value, weights, coefficients, highest, breakdown)
+        return SOLVED

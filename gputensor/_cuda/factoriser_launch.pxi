@@ -4,6 +4,7 @@
 cdef extern from "linalg/params.h":
     enum:
         LINALG_THREADS
+        MOST_LANCZOS_STEPS
 
     cdef struct GramSchmidtParams:
         void* basis
@@ -14,6 +15,16 @@ cdef extern from "linalg/params.h":
         int64_t share
         int32_t count
         int32_t* arrivals
+
+    cdef struct LanczosParams:
+        const void* coefficients
+        void* value
+        void* weights
+        int32_t steps
+        bint highest
+        double breakdown
+        ErrorSink nonfinite
+        ErrorSink zero_start
 
     cdef struct StatusFlag:
         int32_t* word
@@ -56,13 +67,14 @@ cdef enum:
 cdef class Kernels:
     """The entries of src/linalg/ for one dtype."""
 
-    cdef Kernel truncate, unpack, extend_basis
+    cdef Kernel truncate, unpack, extend_basis, extreme_pair
     cdef Kernel stage, factor_lu, factor_cholesky, substitute, read_diagonal
 
     def __init__(self, str dtype):
         self.truncate = Kernel("linalg/truncation", f"truncate_{dtype}")
         self.unpack = Kernel("linalg/eigenvectors", f"unpack_{dtype}")
         self.extend_basis = Kernel(f"linalg/gram_schmidt-{dtype}", "extend_basis")
+        self.extreme_pair = Kernel(f"linalg/lanczos-{dtype}", "extreme_pair")
         module = f"linalg/elimination-{dtype}"
         self.stage = Kernel(module, "stage")
         self.factor_lu = Kernel(module, "factor_lu")
@@ -91,6 +103,33 @@ cdef int launch_truncation(
     cdef TruncationParams params = truncation[0]
     params.kept = &report.words.kept
     return kernels_for(s).truncate.launch(device, &params, 1, WARP_SIZE)
+
+
+cdef uint32_t ZERO_START = define_fault(ValueError, "eigsh: v0 is zero")
+cdef uint32_t NONFINITE_IMAGE = define_fault(
+    LinAlgError, "eigsh: the start vector or the operator's result holds NaN or infinity"
+)
+
+
+cdef int launch_extreme_pair(
+    Device device,
+    const View* value,
+    const View* weights,
+    const View* coefficients,
+    bint highest,
+    double breakdown,
+) except -1:
+    cdef LanczosParams params
+    params.coefficients = coefficients.data
+    params.value = value.data
+    params.weights = weights.data
+    params.steps = <int32_t>weights.shape[0]
+    params.highest = highest
+    params.breakdown = breakdown
+    open_sink(&params.nonfinite, NONFINITE_IMAGE, device.context)
+    open_sink(&params.zero_start, ZERO_START, device.context)
+    device.uses(coefficients)
+    return kernels_for(weights).extreme_pair.launch(device, &params, 1, LINALG_THREADS)
 
 
 @cython.final

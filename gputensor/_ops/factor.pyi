@@ -1,8 +1,10 @@
+from collections.abc import Callable
 from typing import Literal, final, overload
 
 from numpy.linalg import LinAlgError
 
 from gputensor._tensor import Tensor
+from gputensor._typing import TensorLike
 
 DIRECT_DRIVER: int
 FAST_DRIVER: int
@@ -48,4 +50,14 @@ def cholesky(a: Tensor) -> Tensor: ...
 def solve(operation: str, a: Tensor, b: Tensor, part: int) -> Tensor: ...
 def slogdet(operation: str, a: Tensor) -> tuple[Tensor, Tensor]: ...
 def extend_basis(basis: Tensor, coefficients: Tensor, row: int, vector: Tensor) -> None: ...
-def read_only(view: Tensor) -> Tensor: ...
+def extend_by_images(
+    op: Callable[[Tensor], Tensor],
+    basis: Tensor,
+    coefficients: Tensor,
+    first: int,
+    stop: int,
+    like: Tensor,
+) -> tuple[int, TensorLike | None] | None: ...
+def extreme_pair(
+    coefficients: Tensor, highest: bool, breakdown: float
+) -> tuple[Tensor, Tensor] | None: ...

@@ -5,6 +5,7 @@ A function that takes a driver returns None if that driver has not solved the pr
 
 cimport cython
 from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memcmp
 
 from gputensor._core.backend cimport Backend
 from gputensor._core.dtypes cimport (
@@ -40,10 +41,12 @@ from gputensor._core.factoriser cimport (
 )
 from gputensor._core.layout cimport (
     View,
+    copy_axes,
     is_c_contiguous,
     reshape_view,
     saturated_index,
     set_c_order,
+    set_dense_strides,
     shape_of,
     share_elements,
     size_of,
@@ -51,7 +54,7 @@ from gputensor._core.layout cimport (
 from gputensor._ops.copies cimport cast, copy_as, fill, mark_written
 from gputensor._ops.tape cimport emit
 from gputensor._ops.transfer cimport as_tensor, common_backend
-from gputensor._tensor cimport Tensor, allocate, backend_of, blank_tensor, scalar_if_0d
+from gputensor._tensor cimport Tensor, allocate, backend_of, blank_tensor, blank_view, scalar_if_0d
 
 from numpy.linalg import LinAlgError
 
@@ -317,8 +320,8 @@ cdef void view_row(View* row, const View* matrix, int64_t index, int64_t length)
     row.invmapper[0] = 0
 
 
-def extend_basis(
-    Tensor basis not None, Tensor coefficients not None, int64_t row, Tensor vector not None
+cpdef extend_basis(
+    Tensor basis, Tensor coefficients, int64_t row, Tensor vector
 ):
     """Orthonormalise `vector` against basis[:row] into basis[row], without synchronising.
 
@@ -339,7 +342,69 @@ def extend_basis(
     factoriser_of(basis).extend_basis(&rows_view, &weights_view, &vector_view)
 
 
-def read_only(Tensor view not None):
-    """Forbid writes through a view that the caller has just made, and return it."""
-    view._readonly = True
-    return view
+cdef Tensor basis_vector(Tensor basis, int64_t row, Tensor like):
+    cdef Tensor vector = blank_view(basis)
+    copy_axes(&vector._view, &like._view)
+    share_elements(&vector._view, &basis._view)
+    vector._view.data += row * basis._view.shape[1] * itemsize(basis._view.dtype)
+    set_c_order(&vector._view)
+    set_dense_strides(&vector._view)
+    vector._readonly = True
+    return vector
+
+
+cdef bint is_alike(object image, Tensor vector) except -1:
+    if type(image) is not Tensor:
+        return False
+    cdef const View* view = &(<Tensor>image)._view
+    return (
+        view.dtype == vector._view.dtype
+        and view.ndim == vector._view.ndim
+        and memcmp(view.shape, vector._view.shape, view.ndim * sizeof(int64_t)) == 0
+        and backend_of(<Tensor>image) is backend_of(vector)
+    )
+
+
+def extend_by_images(
+    op,
+    Tensor basis not None,
+    Tensor coefficients not None,
+    int64_t first,
+    int64_t stop,
+    Tensor like not None,
+):
+    """Extend the basis by what `op` makes of each row from `first` to `stop`, shaped as `like`.
+
+    Stops at a result of another type, dtype, shape or device, and returns (row, result); else None.
+    """
+    cdef int64_t row
+    for row in range(first, stop):
+        vector = basis_vector(basis, row, like)
+        image = op(vector)
+        if not is_alike(image, vector):
+            return row, image
+        extend_basis(basis, coefficients, row + 1, image)
+    return None
+
+
+cdef Tensor new_vector(Backend backend, DType dtype, int64_t length):
+    cdef Tensor vector = blank_tensor()
+    vector._view.dtype = dtype
+    vector._view.ndim = 1
+    vector._view.shape[0] = length
+    set_c_order(&vector._view)
+    return allocate("eigsh", backend, vector)
+
+
+def extreme_pair(Tensor coefficients not None, bint highest, double breakdown):
+    """A full Lanczos basis's lowest or highest value and its vector's weights, or None.
+
+    Does not synchronise.
+    """
+    cdef const View* view = &coefficients._view
+    cdef Tensor value = new_vector(backend_of(coefficients), real_dtype(view.dtype), 1)
+    cdef Tensor weights = new_vector(backend_of(coefficients), view.dtype, view.shape[0] - 1)
+    outcome = factoriser_of(value).extreme_pair(
+        &value._view, &weights._view, view, highest, breakdown
+    )
+    return (value, weights) if outcome == SOLVED else None

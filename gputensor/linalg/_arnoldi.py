@@ -67,10 +67,10 @@ class KrylovSpace:
         self._begin(start)
 
     def _begin(self, start: Tensor) -> None:
-        self._start = start
+        self.start = start
         self.dtype = start.dtype
         self.epsilon = epsilon(start)
-        self.length = 0
+        self.length = self._known = 0
         self.invariant = False
         self.scale = 0.0
         self.start_norm = 0.0
@@ -92,33 +92,41 @@ class KrylovSpace:
 
     def grow(self, steps: int) -> None:
         """Apply the operator up to `steps` times, then synchronise."""
-        first = self.length
-        self.length = min(first + steps, self.capacity)
-        for row in range(first, self.length):
-            image = self.op(factor.read_only(self._vectors[row].reshape(self.shape)))
-            if not (
-                type(image) is Tensor
-                and image.dtype == self.dtype
-                and image.shape == self.shape
-                and image.device == self.device
-            ):
-                image = self._checked(image)
-                wider = np.promote_types(self.dtype, image.dtype)
-                if np.finfo(wider).bits > np.finfo(self.dtype).bits:
-                    # The vectors so far are not orthonormal in the operator's precision.
-                    self._begin(self._start.astype(wider))
-                    return self.grow(steps)
-                self.epsilon = max(self.epsilon, epsilon(image))
-                if wider != self.dtype:
-                    self._make_complex(wider, row + 1)
-            factor.extend_basis(self._vectors, self._coefficients, row + 1, image)
-        return self._read_columns(first)
+        self.apply(steps)
+        self.read()
+
+    def apply(self, steps: int) -> None:
+        """The first half of `grow`, which does not wait."""
+        row = self.length
+        self.length = min(row + steps, self.capacity)
+        while unusual := factor.extend_by_images(
+            self.op, self._vectors, self._coefficients, row, self.length, self.start
+        ):
+            row, image = unusual[0] + 1, self._checked(unusual[1])
+            wider = np.promote_types(self.dtype, image.dtype)
+            if np.finfo(wider).bits > np.finfo(self.dtype).bits:
+                # The vectors so far are not orthonormal in the operator's precision.
+                self._begin(self.start.astype(wider))
+                self.apply(steps)
+                return
+            self.epsilon = max(self.epsilon, epsilon(image))
+            if wider != self.dtype:
+                self._make_complex(wider, row)
+            factor.extend_basis(self._vectors, self._coefficients, row, image)
+
+    def extreme_pair(self, highest: bool) -> tuple[Tensor, list[Tensor]] | None:
+        """The lowest or highest pair in a full space, if the device can find it with no `read`."""
+        found = factor.extreme_pair(self._coefficients, highest, BREAKDOWN_EPSILONS * self.epsilon)
+        if found is None:
+            return None
+        value, weights = found
+        return value, [(weights @ self._vectors[:-1]).reshape(self.shape)]
 
     def _checked(self, image: TensorLike | None) -> Tensor:
         """The operator's result as a tensor on our device, in its own precision."""
         if image is None:
             raise TypeError(f"{self.operation}: op returned None")
-        _, tensor = operands(self.operation, (self._start, image))
+        _, tensor = operands(self.operation, (self.start, image))
         if tensor.shape != self.shape:
             raise ValueError(
                 f"{self.operation}: op turned shape {self.shape} into shape {tensor.shape}"
@@ -133,7 +141,9 @@ class KrylovSpace:
         self._coefficients = self._coefficients.astype(dtype)
         self._projection = self._projection.astype(complex)
 
-    def _read_columns(self, first: int) -> None:
+    def read(self) -> None:
+        """The second half of `grow`, which brings the new coefficients to the host."""
+        first = self._known
         coefficients = self._coefficients.numpy()
         columns = coefficients[first + 1 : self.length + 1].T
         self.start_norm = float(coefficients[0, 0].real)
@@ -151,6 +161,7 @@ class KrylovSpace:
                 self.invariant = True
                 self.leakage[:] = 0
                 break
+        self._known = self.length
 
     def combine(self, weights: np.ndarray) -> Tensor:
         """For each column of `weights`, that combination of the vectors, as a row."""
@@ -167,7 +178,7 @@ class KrylovSpace:
         self._vectors[:kept] = self.combine(isometry)
         self._vectors[kept] = self._vectors[self.length]
         self._projection[:] = 0
-        self.length = kept
+        self.length = self._known = kept
         self.projection[:] = projection
         self.leakage[:] = leakage
 

@@ -42,8 +42,8 @@ LARGEST_POLAR_ORDER = {"f": 4096, "c": 2560}
 # So many random vectors show less than half of a matrix's norm with a probability below 1e-9.
 PROBE_COUNT = 64
 
-# cuSOLVER's `geev` takes a millisecond or more, and does part of its work on the host anyway.
-LARGEST_HOST_EIG_ORDER = 64
+# Up to here LAPACK is 1.2 to 9 times as fast as `geev` on an H100, which leans on the host too.
+LARGEST_HOST_EIG_ORDER = 128
 
 
 def _scaled(operation: str, a: Tensor) -> tuple[Tensor, Tensor | None]:

@@ -231,7 +231,7 @@ class Search:
         return FIRST_STEPS
 
 
-def _solve(
+def _first_steps(
     operation: str,
     analyse: type[Ritz],
     op: Operator,
@@ -242,8 +242,8 @@ def _solve(
     ncv: int | None,
     maxiter: int | None,
     steps: int | None,
-) -> tuple[KrylovSpace, np.ndarray, np.ndarray]:
-    """Returns the space, and the wanted values with their vectors' weights in it."""
+) -> KrylovSpace:
+    """Checks the arguments, and returns a space that has yet to be read."""
     start = factor.as_operand(operation, v0)
     check_count(operation, "k", k, 1)
     for name, count, least in (("ncv", ncv, k + 1), ("maxiter", maxiter, 1), ("steps", steps, k)):
@@ -257,7 +257,23 @@ def _solve(
 
     capacity = steps or max(ncv or max(2 * k + 1, 20), k + SPARE_VECTORS)
     space = KrylovSpace(operation, op, start, capacity)
-    space.grow(steps or FIRST_STEPS)
+    space.apply(steps or FIRST_STEPS)
+    return space
+
+
+def _solve(
+    space: KrylovSpace,
+    analyse: type[Ritz],
+    k: int,
+    which: str,
+    tol: float,
+    ncv: int | None,
+    maxiter: int | None,
+    steps: int | None,
+) -> tuple[KrylovSpace, np.ndarray, np.ndarray]:
+    """Returns the last space, and the wanted values with their vectors' weights in it."""
+    operation = space.operation
+    space.read()
     if space.start_norm == 0:
         raise ValueError(f"{operation}: v0 is zero")
     search = Search(space, k, tol)
@@ -270,9 +286,9 @@ def _solve(
                 f"{operation}: no convergence in {search.fills} iterations of {space.capacity} "
                 f"vectors; the residual is {search.residual:.1e}. Raise maxiter, ncv or tol."
             )
-        if search.fills == STALLED_RESTARTS and ncv is None and start.size <= SHORT_SIZE:
-            space = KrylovSpace(operation, op, start, start.size)
-            search, more = Search(space, k, tol), start.size
+        if search.fills == STALLED_RESTARTS and ncv is None and space.size <= SHORT_SIZE:
+            space = KrylovSpace(operation, space.op, space.start, space.size)
+            search, more = Search(space, k, tol), space.size
         space.grow(steps or more)
 
 
@@ -315,9 +331,10 @@ def eigsh(
 ) -> tuple[Tensor, list[Tensor]]:
     """A few eigenpairs of a Hermitian operator, by restarted Lanczos iteration.
 
-    Synchronises after 20 applications of `op` and then after every fifth, or only once if `steps`
-    is given. If `k` is above 1, it searches on from seeded random vectors after it has converged,
-    so that it finds every copy of a repeated eigenvalue.
+    Synchronises after 20 applications of `op` and then after every fifth. With `steps` it does so
+    once, or not at all for the one lowest or highest pair, whose errors then come at the next read.
+    If `k` is above 1, it searches on from seeded random vectors after it has converged, so that it
+    finds every copy of a repeated eigenvalue.
 
     Parameters
     ----------
@@ -351,9 +368,11 @@ def eigsh(
     LinAlgError
         If the iteration does not converge, or meets NaN or infinity.
     """
-    space, values, weights = _solve(
-        "eigsh", HermitianRitz, op, v0, k, which, tol, ncv, maxiter, steps
-    )
+    options = k, which, tol, ncv, maxiter, steps
+    space = _first_steps("eigsh", HermitianRitz, op, v0, *options)
+    if steps and k == 1 and which in ("SA", "LA") and (pair := space.extreme_pair(which == "LA")):
+        return pair
+    space, values, weights = _solve(space, HermitianRitz, *options)
     ascending = values.argsort()
     return _on_device(space, values[ascending], weights[:, ascending])
 
@@ -371,8 +390,8 @@ def eigs(
 ) -> tuple[Tensor, list[Tensor]]:
     """A few eigenpairs of any linear operator, by restarted Arnoldi iteration.
 
-    The other parameters, the errors and the synchronisation are those of `eigsh`. While `v0` and
-    the results of `op` are real, `op` is given only real tensors.
+    The other parameters and the errors are those of `eigsh`. Synchronises as that does, but at
+    least once. While `v0` and the results of `op` are real, `op` is given only real tensors.
 
     Parameters
     ----------
@@ -388,7 +407,9 @@ def eigs(
         Complex, of unit norm, and shaped like `v0`. Those of a repeated value are orthogonal,
         unless it is defective.
     """
-    space, values, weights = _solve("eigs", GeneralRitz, op, v0, k, which, tol, ncv, maxiter, steps)
+    options = k, which, tol, ncv, maxiter, steps
+    space = _first_steps("eigs", GeneralRitz, op, v0, *options)
+    space, values, weights = _solve(space, GeneralRitz, *options)
     if k > 1:
         _separate_copies(space, values, weights, tol)
     return _on_device(space, values, weights)

@@ -5,7 +5,7 @@ from types import EllipsisType
 
 import numpy as np
 
-from gputensor._ops import factor, reductions
+from gputensor._ops import factor, reductions, tape
 from gputensor._tensor import Tensor
 from gputensor._typing import TensorLike
 from gputensor.conversion import asarray
@@ -42,6 +42,13 @@ def _significant(s: Tensor, relative: TensorLike) -> Tensor:
 
 def _inverted(s: Tensor, significant: Tensor) -> Tensor:
     return 1 / where(significant, s, math.inf)
+
+
+@tape.unrecorded
+def _check_finite(operation: str, a: Tensor) -> None:
+    # One pass settles it, unless only the norm overflows.
+    if not math.isfinite(reductions.norm(a).item()):
+        largest_entries(operation, a)
 
 
 def matrix_rank(
@@ -139,8 +146,7 @@ def lstsq(
         _, sides = align_system("lstsq", a, b)
     except ValueError as error:
         raise np.linalg.LinAlgError(*error.args) from None
-    if not math.isfinite(reductions.norm(sides).item()):
-        largest_entries("lstsq", sides)
+    _check_finite("lstsq", sides)
     if rcond is None:
         rcond = _rounding_level(a)
     u, s, vh = _drivers.svd("lstsq", a)

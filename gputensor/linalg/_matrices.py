@@ -56,11 +56,12 @@ def fuse_axes(
     tensor = factor.as_operand(operation, a)
     shape = tensor.shape
     left = normalize_axes(operation, left_axes, len(shape))
-    right = [axis for axis in range(len(shape)) if axis not in left]
-    rows = tuple([shape[axis] for axis in left])
-    columns = tuple([shape[axis] for axis in right])
-    matrix = tensor.permute((*left, *right)).reshape((math.prod(rows), math.prod(columns)))
-    return matrix, rows, columns
+    count = len(left)
+    if tuple(left) != tuple(range(count)):
+        tensor = tensor.permute((*left, *[axis for axis in range(len(shape)) if axis not in left]))
+        shape = tensor.shape
+    rows, columns = shape[:count], shape[count:]
+    return tensor.reshape((math.prod(rows), math.prod(columns))), rows, columns
 
 
 def unfuse_axes(

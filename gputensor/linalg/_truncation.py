@@ -42,8 +42,10 @@ def leading_triplets(
     else:
         u, s, vh = _drivers.indirect_svd(operation, a)
         s, discarded, kept = factor.truncate(s, truncation)
+    if kept < u.shape[-1]:
+        u, vh = u[..., :kept], vh[..., :kept, :]
     s = s[..., :kept]
-    u, vh = absorbed(u[..., :kept], s, vh[..., :kept, :], absorb)
+    u, vh = absorbed(u, s, vh, absorb)
     return u, s, vh, discarded
 
 

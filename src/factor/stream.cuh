@@ -13,18 +13,26 @@
 template <class Base>
 class Stream : public Base {
  public:
-  using Base::in_play, Base::in_workspace, Base::read, Base::row, Base::write;
+  using Base::in_play, Base::in_workspace, Base::read, Base::write;
   using Base::job, Base::LANE_ROWS, Base::p, Base::ROWS, Base::thread;
-  using typename Base::Column, typename Base::Found, typename Base::Shared, typename Base::T;
+  using typename Base::Column, typename Base::Found, typename Base::T;
   static constexpr int MOST_BLOCKS = MAX_SQUARE_ROWS / PANEL;
   static_assert(MOST_BLOCKS < STREAM_THREADS && ROWS <= MOST_BLOCKS * STREAM_COLUMNS);
 
   // The columns that are in registers together, beside three vectors.
   static constexpr int GROUP = sizeof(Column) <= 96 ? 4 : sizeof(Column) <= 128 ? 2 : 1;
 
+  // Slots from `slots` on fill the last group with zeros.
+  static constexpr int SLOTS = STREAM_COLUMNS + GROUP;
+
+  struct Shared : Base::Shared {
+    T* places[SLOTS];  // Working one out takes longer than a column's loads.
+  };
+
+  Shared& shared;
   int slots = (p.columns - job.block + p.blocks_per_matrix - 1) / p.blocks_per_matrix;
 
-  GT_DEVICE explicit Stream(const Job& own_job) : Base(own_job) {}
+  GT_DEVICE Stream(const Job& own_job, Shared& shared) : Base(own_job), shared(shared) {}
 
   GT_DEVICE int column_in(int slot) const { return slot * p.blocks_per_matrix + job.block; }
 
@@ -42,7 +50,9 @@ class Stream : public Base {
 
   // Fills the slots, and `first_column` with the matrix's.
   template <Storage STORAGE>
-  GT_DEVICE void load(Column& first_column, Shared& shared, Patience& patience) const {
+  GT_DEVICE void load(Column& first_column, Patience& patience) const {
+    if (thread < SLOTS) shared.places[thread] = find_place(min(thread, slots - 1));
+    __syncthreads();
     if (p.resumes) {
       read(in_workspace(0), first_column);
       for (int slot = p.first_resident; slot < slots; ++slot) {
@@ -72,8 +82,7 @@ class Stream : public Base {
     Base::scale(first_column, scaling.scale());
   }
 
-  // Calls `change(turn, first, group)` on the slots with columns from `start` on, a group at a
-  // time. Slots from `slots` on fill the last group with zeros.
+  // Calls `change(turn, first, group)` on the slots with columns from `start` on, by groups.
   //
   // Steps go through the groups in opposite orders, so that each starts with what is still in L2.
   template <class Change>
@@ -104,21 +113,23 @@ class Stream : public Base {
   }
 
   // As `find_reflection`, and keeps the result as reflector `pivot` of the first side.
-  GT_DEVICE Found reflect(Column& x, int pivot, Shared& shared) const {
+  GT_DEVICE Found reflect(Column& x, int pivot) const {
     Found found = this->find_reflection(x, pivot, shared);
     if (holds(pivot)) {
+      T* saved = this->reflector(pivot) + thread;
       GT_UNROLL
       for (int r = 0; r < LANE_ROWS; ++r) {
-        if (in_play(r, pivot)) this->reflector(pivot)[row(r)] = found.reflector.weight * x[r];
+        if (in_play(r, pivot)) saved[r * STREAM_THREADS] = found.reflector.weight * x[r];
       }
     }
     return found;
   }
 
   GT_DEVICE void send(const StepMail<T, ROWS>& mail, int vector, int first, const Column& x) const {
+    T* first_letter = mail.at(vector, thread);
     GT_UNROLL
     for (int r = 0; r < LANE_ROWS; ++r) {
-      if (in_play(r, first)) mail.send(vector, row(r), x[r]);
+      if (in_play(r, first)) post(first_letter + r * STREAM_THREADS, x[r], mail.stamp);
     }
   }
 
@@ -126,9 +137,10 @@ class Stream : public Base {
   GT_DEVICE void receive_pair(const StepMail<T, ROWS>& mail, int first, Column& x, Column& y,
                               Patience& patience) const {
     T letters[2 * LANE_ROWS];
+    const T* first_letters[2] = {mail.at(0, thread), mail.at(1, thread)};
     receive(
         letters, mail.stamp, patience, [&](int k) { return in_play(k / 2, first); },
-        [&](int k) { return mail.at(k % 2, row(k / 2)); });
+        [&](int k) { return first_letters[k % 2] + k / 2 * STREAM_THREADS; });
     GT_UNROLL
     for (int r = 0; r < LANE_ROWS; ++r) {
       x[r] = letters[2 * r];
@@ -137,7 +149,9 @@ class Stream : public Base {
   }
 
  private:
-  GT_DEVICE T* place_of(int slot) const {
+  GT_DEVICE T* place_of(int slot) const { return shared.places[slot]; }
+
+  GT_DEVICE T* find_place(int slot) const {
     if (slot < p.first_resident) return in_workspace(column_in(slot));
     T* residents = reinterpret_cast<T*>(dynamic_shared() + STREAM_SHARED_BYTES);
     return residents + (slot - p.first_resident) * round_up_to_panel(p.rows);

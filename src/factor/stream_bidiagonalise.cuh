@@ -12,7 +12,7 @@ class StreamBidiagonaliser {
   using Column = typename Stream::Column;
   using Mail = StepMail<T, Stream::ROWS>;
   enum : int { NEXT_COLUMN, TOTAL, FIRST_PARTIAL };  // the vectors of the mail
-  static constexpr int SLOTS = STREAM_COLUMNS + Stream::GROUP;
+  static constexpr int SLOTS = Stream::SLOTS;
   static constexpr int PANELS = (Stream::ROWS + MAX_SQUARE_ROWS - 1) / MAX_SQUARE_ROWS;
 
   // Steps, or the turns of a sweep, alternate in the arrays of two.
@@ -31,7 +31,7 @@ class StreamBidiagonaliser {
   const FactorParams& p = job.p;
   Shared& shared = *reinterpret_cast<Shared*>(dynamic_shared());
   Patience patience{p.patience};
-  Stream stream{job};
+  Stream stream{job, shared.stream};
   Column column;       // the next to be reflected
   Column update = {};  // The matrix has yet to gain this times the last step's r.
   T phase = convert<T>(1.0);
@@ -41,7 +41,7 @@ class StreamBidiagonaliser {
 
   GT_DEVICE void run() {
     if (stream.thread < 2 * SLOTS) shared.row_entries[stream.thread % 2][stream.thread / 2] = T{};
-    stream.template load<Storage::FULL>(column, shared.stream, patience);
+    stream.template load<Storage::FULL>(column, patience);
     if (stream.keeps_records()) {
       if (p.resumes) phase = job.at<T>(p.sides[1].phases)[0];
       record_right_reflector(job, phase, 0, {});
@@ -64,7 +64,7 @@ class StreamBidiagonaliser {
  private:
   // Also sends the block's part of A r^H, and the next column.
   GT_DEVICE void reflect_from_left(const Mail& mail, int step) {
-    auto left = stream.reflect(column, step, shared.stream);
+    auto left = stream.reflect(column, step);
     double scale = -left.reflector.weight * left.reflector.weight;
     Column product = {};
     stream.sweep(step + 1, [&](int turn, int first, auto& group) {

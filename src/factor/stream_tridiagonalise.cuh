@@ -12,7 +12,7 @@ class StreamTridiagonaliser {
   using Column = typename Stream::Column;
   using Mail = StepMail<T, Stream::ROWS>;
   enum : int { NEXT_COLUMN, IMAGE };  // of an exchange; the image is u = -weight^2 A v
-  static constexpr int SLOTS = STREAM_COLUMNS + Stream::GROUP;
+  static constexpr int SLOTS = Stream::SLOTS;
 
   struct alignas(16) Entries {
     T v;
@@ -32,7 +32,7 @@ class StreamTridiagonaliser {
   const FactorParams& p = job.p;
   Shared& shared = *reinterpret_cast<Shared*>(dynamic_shared());
   Patience patience{p.patience};
-  Stream stream{job};
+  Stream stream{job, shared.stream};
   Column column;  // the next to be reflected, below the diagonal
   Column v = {};  // The matrix has yet to gain t v^H + v u^H.
   Column t = {};
@@ -43,11 +43,11 @@ class StreamTridiagonaliser {
 
   GT_DEVICE void run() {
     if (stream.thread < SLOTS) shared.of_slots[stream.thread] = {};
-    stream.template load<Storage::LOWER_TRIANGLE>(column, shared.stream, patience);
+    stream.template load<Storage::LOWER_TRIANGLE>(column, patience);
     split_off_diagonal(0);
     if (stream.keeps_records()) start_hermitian_record(job, phase);
     for (int pivot = 1; pivot <= p.stop; ++pivot) {
-      Reflector<T> reflector = stream.reflect(column, pivot, shared.stream).reflector;
+      Reflector<T> reflector = stream.reflect(column, pivot).reflector;
       double scale = -reflector.weight * reflector.weight;
       Mail mail(job, pivot - 1);
       sweep_and_send(mail, pivot, scale);

@@ -69,7 +69,9 @@ class BlockTriangulariser {
   }
 
  private:
-  GT_DEVICE T* mail(int step, int r) const { return columns.reflector(step) + columns.row(r); }
+  GT_DEVICE T* mail(int step, int r) const {
+    return columns.reflector(step) + columns.thread + r * STREAM_THREADS;
+  }
 
   GT_DEVICE void look_ahead(int step, Column& early) const {
     GT_UNROLL

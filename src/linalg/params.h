@@ -18,6 +18,19 @@ struct GramSchmidtParams {
   int32_t* arrivals;  // two counters, the first of them zero
 };
 
+constexpr int MOST_LANCZOS_STEPS = 1024;
+
+struct LanczosParams {
+  const void* coefficients;  // (steps + 1, steps + 1), dense, a row from each Gram-Schmidt step
+  void* value;               // one real number
+  void* weights;             // (steps,)
+  int32_t steps;
+  bool highest;
+  double breakdown;  // A coupling up to this times the largest coefficient ends the matrix.
+  ErrorSink nonfinite;
+  ErrorSink zero_start;
+};
+
 // Which entries of a matrix are read. The rest count as zero, or one on a unit diagonal.
 enum MatrixPart : int { PART_WHOLE, PART_LOWER, PART_UPPER, PART_UNIT_UPPER };
 
