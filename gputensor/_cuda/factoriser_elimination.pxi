@@ -13,9 +13,9 @@ cdef bint suits_one_block(Device device, const View* a) except -1:
 
 
 cdef bint suits_warps(const View* sides) except -1:
-    """Whether to solve a triangular system with a warp for each side, rather than by cuSOLVER."""
+    """Whether to solve a triangular system with a warp for each side, rather than by cuBLAS."""
     cdef int64_t n = sides.shape[1]
-    return choice("linalg.warp_per_side", n <= 512 and sides.shape[2] * n * n <= 1 << 28)
+    return choice("linalg.warp_per_side", n <= 128 and sides.shape[2] <= 2048)
 
 
 cdef Columns stage(Device device, const View* a, MatrixPart part, Report report):
@@ -86,14 +86,17 @@ cdef int eliminate(
             params.side_count = sides.view.shape[2]
             warps = params.batch * params.side_count
             spread(device, kernels.substitute, params, warps * WARP_SIZE)
+    elif pivots == NULL:
+        with Session(solver) as session:
+            for index in range(params.batch):
+                session.solve_upper(work.at(index), sides.at(index))
     elif report.read() == NONFINITE:
         return 0
     else:
         with Session(solver) as session:
             for index in range(params.batch):
-                if params.pivots != NULL:
-                    pivots = params.pivots + index * params.n
-                    session.lu(work.at(index), pivots)
+                pivots = params.pivots + index * params.n
+                session.lu(work.at(index), pivots)
                 if sides is not None:
                     session.substitute(work.at(index), pivots, sides.at(index))
             # The only failure is a zero pivot, which the diagonal shows too.

@@ -19,6 +19,7 @@ cdef class Solver:
     cdef Device device
     cdef void* handle
     cdef void* params
+    cdef void* blas
     cdef object lock
 
 
@@ -54,3 +55,4 @@ cdef class Session:
     cdef int cholesky(self, Dense a) except -1
     cdef int lu(self, Dense a, int64_t* pivots) except -1
     cdef int substitute(self, Dense factors, int64_t* pivots, Dense sides) except -1
+    cdef int solve_upper(self, Dense upper, Dense sides) except -1

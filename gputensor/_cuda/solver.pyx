@@ -3,7 +3,7 @@
 cimport cython
 from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_FromStringAndSize
 from libc.stdint cimport INT32_MAX, int64_t
-from nvmath.bindings cimport cycusolverDn as dn
+from nvmath.bindings cimport cycublas as blas, cycusolverDn as dn
 from nvmath.bindings.cycublas cimport (
     CUBLAS_FILL_MODE_LOWER,
     CUBLAS_FILL_MODE_UPPER,
@@ -262,7 +262,7 @@ cdef class Session:
         return self.check(status, "Xgetrf")
 
     cdef int substitute(self, Dense factors, int64_t* pivots, Dense sides) except -1:
-        """Overwrite `sides` with the solutions. With no pivots, no rows are exchanged."""
+        """Overwrite `sides` with the solutions."""
         cdef cudaDataType kind = cuda_type(factors.dtype)
         cdef int status
         self.device_bytes = self.host_bytes = 0
@@ -273,6 +273,22 @@ cdef class Session:
                 kind, factors.data, factors.rows, pivots, kind, sides.data, sides.rows, info,
             )
         return self.check(status, "Xgetrs")
+
+    cdef int solve_upper(self, Dense upper, Dense sides) except -1:
+        """The same for an upper triangle, for which only cuBLAS has a routine."""
+        cdef Solver solver = self.solver
+        if solver.blas == NULL:
+            check_blas(blas.cublasCreate(&solver.blas), "Create")
+        stream = <cudaStream_t>solver.device.stream()
+        check_blas(blas.cublasSetStream(solver.blas, stream), "SetStream")
+        return check_blas(run_trsm(solver.blas, upper, sides), "trsm")
+
+
+cdef int check_blas(blas.cublasStatus_t status, str routine) except -1:
+    if status == blas.CUBLAS_STATUS_SUCCESS:
+        return 0
+    error = MemoryError if status == blas.CUBLAS_STATUS_ALLOC_FAILED else RuntimeError
+    raise error(f"cublas{routine}: {blas.cublasGetStatusName(status).decode()}")
 
 
 cdef int create_handle(Session session) except -1:
@@ -340,4 +356,32 @@ cdef int run_orgqr(
     return dn.cusolverDnZungqr(
         handle, m, n, count, <cuDoubleComplex*>q.data, m, <cuDoubleComplex*>tau,
         <cuDoubleComplex*>work, length, info,
+    )
+
+
+cdef blas.cublasStatus_t run_trsm(void* handle, Dense a, Dense b) except *:
+    cdef blas.cublasSideMode_t left = blas.CUBLAS_SIDE_LEFT
+    cdef cublasFillMode_t upper = CUBLAS_FILL_MODE_UPPER
+    cdef blas.cublasDiagType_t stored = blas.CUBLAS_DIAG_NON_UNIT
+    cdef cuComplex single_one = cuComplex(1, 0)
+    cdef cuDoubleComplex double_one = cuDoubleComplex(1, 0)
+    cdef int64_t m = b.rows, n = b.columns
+    if a.dtype == DT_FLOAT32:
+        return blas.cublasStrsm_64(
+            handle, left, upper, CUBLAS_OP_N, stored, m, n,
+            <float*>&single_one, <float*>a.data, m, <float*>b.data, m,
+        )
+    if a.dtype == DT_FLOAT64:
+        return blas.cublasDtrsm_64(
+            handle, left, upper, CUBLAS_OP_N, stored, m, n,
+            <double*>&double_one, <double*>a.data, m, <double*>b.data, m,
+        )
+    if a.dtype == DT_COMPLEX64:
+        return blas.cublasCtrsm_64(
+            handle, left, upper, CUBLAS_OP_N, stored, m, n,
+            &single_one, <cuComplex*>a.data, m, <cuComplex*>b.data, m,
+        )
+    return blas.cublasZtrsm_64(
+        handle, left, upper, CUBLAS_OP_N, stored, m, n,
+        &double_one, <cuDoubleComplex*>a.data, m, <cuDoubleComplex*>b.data, m,
     )
