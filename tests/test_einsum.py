@@ -270,8 +270,20 @@ def test_plans_are_cached():
     tensors, _ = operands(RING_SHAPES, "cpu")
     gt.einsum(RING, *tensors)
     misses = make_plan.cache_info().misses
-    gt.einsum(RING, *(2 * tensor for tensor in tensors))
+    gt.einsum(RING, *(2 * tensor for tensor in tensors), order="C")
     assert make_plan.cache_info().misses == misses
+
+
+def test_a_repeated_call_follows_its_own_dtypes_layouts_and_devices(device):
+    for dtypes, layout in itertools.product([("int8",), ("float32", "complex128")], LAYOUTS):
+        tensors, arrays = operands(RING_SHAPES, device, dtypes, [layout])
+        gt.einsum(RING, *tensors)
+        looked_up = make_plan.cache_info()
+        assert_same(gt.einsum(RING, *tensors), np.einsum(RING, *arrays))
+        assert make_plan.cache_info() == looked_up
+    if device == "cuda":
+        with pytest.raises(ValueError, match="einsum: the tensors are on different devices"):
+            gt.einsum(RING, *tensors[:-1], tensors[-1].to("cpu"))
 
 
 def test_similar_extents_share_a_plan_but_are_still_checked(device):

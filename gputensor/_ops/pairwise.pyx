@@ -169,7 +169,7 @@ cdef class Program:
             step.labels.count = 1 + max(left_labels + right_labels + invmapper, default=-1)
             self.steps.push_back(step)
 
-    def run(self, str operation, list slots):
+    cpdef run(self, str operation, list slots):
         """Contract the tensors in `slots`, dropping each as soon as it has been used."""
         cdef DType dtype, final = common_dtype(slots)
         cdef const Step* step = NULL
@@ -197,7 +197,7 @@ def result_dtype(list tensors):
     return numpy_dtype(common_dtype(tensors))
 
 
-def layout_key(list tensors):
+cpdef bytes layout_key(list tensors):
     """All that a plan depends on, as 64-bit integers.
 
     They are whether the device is the host, then each tensor's rank, shape and invmapper.
@@ -217,3 +217,39 @@ def layout_key(list tensors):
             entry[2 + tensor._view.ndim + axis] = tensor._view.invmapper[axis]
         entry += 1 + 2 * tensor._view.ndim
     return key
+
+
+@cython.final
+cdef class Shortcuts:
+    """The programs that recent einsum calls came down to.
+
+    Finding a plan in Python takes a tenth as long as all the rest of a small network.
+    """
+
+    cdef dict programs
+    cdef Py_ssize_t capacity
+
+    def __cinit__(self, Py_ssize_t capacity):
+        self.programs = {}
+        self.capacity = capacity
+
+    def add(self, equation, list tensors, Program program):
+        if len(self.programs) >= self.capacity:
+            self.programs.clear()
+        self.programs[equation, layout_key(tensors)] = program
+
+    def run(self, tuple arguments):
+        """The result for an equation and its tensors, or None if they must go the long way."""
+        if len(arguments) < 2 or type(arguments[0]) is not str:
+            return None
+        cdef list slots = list(arguments)
+        equation = slots.pop(0)
+        for operand in slots:
+            if type(operand) is not Tensor or backend_of(operand) is not backend_of(slots[0]):
+                return None
+        cdef Program program = self.programs.get((equation, layout_key(slots)))
+        try:
+            return None if program is None else program.run("einsum", slots)
+        except MemoryError:
+            # Only the plan can say what was too large.
+            return None

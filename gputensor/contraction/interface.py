@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 
 from gputensor._core.dtypes import can_cast, canonical_dtype, promote_types
 from gputensor._ops.copies import write_out
-from gputensor._ops.pairwise import gather, layout_key, result_dtype
+from gputensor._ops.pairwise import Shortcuts, gather, layout_key, result_dtype
 from gputensor._tensor import Tensor
 from gputensor.contraction.equations import Equation, Term, parse_interleaved, parse_ncon
 from gputensor.contraction.execution import run_sliced, run_whole
@@ -18,14 +18,25 @@ from gputensor.contraction.paths import BondOrder, as_strategy
 from gputensor.contraction.plans import CACHED_PLANS, Plan, make_plan
 from gputensor.contraction.report import PathInfo, describe
 
+shortcuts = Shortcuts(CACHED_PLANS)
+
 
 def read_arguments(arguments: tuple[Any, ...]) -> tuple[str | Equation, list[Tensor]]:
-    equation: str | Equation
     if len(arguments) > 1 and isinstance(arguments[0], str):
-        equation, operands = arguments[0], arguments[1:]
-    else:
-        equation, operands = parse_interleaved(arguments)
+        return arguments[0], gather("einsum", arguments[1:])
+    equation, operands = parse_interleaved(arguments)
     return equation, gather("einsum", operands)
+
+
+def _most_elements(operation: str, tensors: list[Tensor], memory_limit: float) -> int:
+    if not isinstance(memory_limit, Real):
+        raise TypeError(f"{operation}: memory_limit is a number of bytes, not {memory_limit!r}")
+    dtype = result_dtype(tensors)
+    if not memory_limit >= dtype.itemsize:
+        raise ValueError(
+            f"{operation}: a memory_limit of {memory_limit} bytes is less than one {dtype}"
+        )
+    return int(min(memory_limit, 1 << 62)) // dtype.itemsize
 
 
 def plan_for(
@@ -35,20 +46,21 @@ def plan_for(
     strategy: Hashable,
     memory_limit: float | None,
 ) -> Plan:
-    largest = None
-    if memory_limit is not None:
-        if not isinstance(memory_limit, Real):
-            raise TypeError(f"{operation}: memory_limit is a number of bytes, not {memory_limit!r}")
-        dtype = result_dtype(tensors)
-        if not memory_limit >= dtype.itemsize:
-            raise ValueError(
-                f"{operation}: a memory_limit of {memory_limit} bytes is less than one {dtype}"
-            )
-        largest = int(min(memory_limit, 1 << 62)) // dtype.itemsize
+    largest = None if memory_limit is None else _most_elements(operation, tensors, memory_limit)
     return make_plan(operation, equation, layout_key(tensors), strategy, largest)
 
 
-def _cast(tensors: list[Tensor], dtype: DTypeLike, casting: Any) -> list[Tensor]:
+def _cast(
+    tensors: list[Tensor], out: Tensor | None, dtype: DTypeLike | None, casting: Any
+) -> list[Tensor]:
+    if dtype is None and isinstance(out, Tensor):
+        dtype = promote_types(result_dtype(tensors), out.dtype)
+    elif dtype is None and casting in ("safe", "same_kind", "unsafe"):
+        return tensors
+    elif dtype is None:
+        dtype = result_dtype(tensors)
+    if isinstance(out, Tensor) and not can_cast(dtype, out.dtype, casting):
+        raise TypeError(f"einsum: cannot cast {dtype} to out's {out.dtype} under {casting!r}")
     dtype = canonical_dtype("einsum", dtype)
     for number, tensor in enumerate(tensors):
         if not can_cast(tensor.dtype, dtype, casting):
@@ -103,19 +115,19 @@ def einsum(
     MemoryError
         If an intermediate does not fit on the device.
     """
+    strategy = optimize if type(optimize) is str else as_strategy(optimize)
+    casts = out is not None or dtype is not None or casting != "safe"
+    is_plain = not casts and order == "K" and strategy == "auto" and memory_limit is None
+    if is_plain and (result := shortcuts.run(operands)) is not None:
+        return result
     equation, tensors = read_arguments(operands)
-    if dtype is None and isinstance(out, Tensor):
-        dtype = promote_types(result_dtype(tensors), out.dtype)
-    elif dtype is None and casting not in ("safe", "same_kind", "unsafe"):
-        dtype = result_dtype(tensors)
-    if dtype is not None:
-        if isinstance(out, Tensor) and not can_cast(dtype, out.dtype, casting):
-            raise TypeError(f"einsum: cannot cast {dtype} to out's {out.dtype} under {casting!r}")
-        tensors = _cast(tensors, dtype, casting)
+    if casts:
+        tensors = _cast(tensors, out, dtype, casting)
     if order not in ("K", "C", "F", "A"):
         raise ValueError(f"einsum: order must be 'K', 'C', 'F' or 'A', not {order!r}")
-    strategy = optimize if type(optimize) is str else as_strategy(optimize)
     plan = plan_for("einsum", equation, tensors, strategy, memory_limit)
+    if is_plain and type(equation) is str and plan.program and not plan.simplifications:
+        shortcuts.add(equation, tensors, plan.program)
     result = (run_sliced if plan.sliced else run_whole)("einsum", plan, tensors)
     if out is not None:
         return write_out("einsum", result, out)
