@@ -128,7 +128,7 @@ def test_tiles(gpu, dtype, shape, share_bits, splits):
 @pytest.mark.parametrize("dtype", MAIN)
 @pytest.mark.parametrize("shape", range(3))
 def test_tiles_shared_among_sixteen_warps(gpu, dtype, shape):
-    choices = {"shape": shape, "share_bits": 4, "splits": 1, "ahead": 1}
+    choices = {"shape": shape, "share_bits": 4, "splits": 1}
     check_route("tiles", dtype, 2, choices, batch=1, rows=40, columns=20, terms=1500)
 
 
@@ -155,6 +155,12 @@ def test_stream(gpu, dtype, box_rows):
 @pytest.mark.parametrize("copied", range(8))
 def test_gemm(gpu, dtype, copied):
     check_route("gemm", dtype, 10 if copied == 0 else 3, {"copied": copied})
+
+
+@pytest.mark.parametrize("copied", [1, 2, 3, 7])
+@pytest.mark.parametrize("turned", range(4))
+def test_gemm_on_copies_that_lie_either_way(gpu, copied, turned):
+    check_route("gemm", MAIN[turned], 3, {"copied": copied, "turned": turned})
 
 
 @pytest.mark.parametrize("name", ["dots", "tiles", "panels", "stream"])

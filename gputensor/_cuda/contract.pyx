@@ -1,13 +1,13 @@
 """Pairwise contraction on the GPU: picks the cheapest route, and remembers its plan.
 
 Each route, in routes/, estimates its time in microseconds and can then make a plan. The estimates
-were fitted to 7,700 timings of 600 contractions on an H100, and nine in ten are within 25%.
+were fitted to thousands of timings on an H100, and most are within 25%.
 
 `tuning.forced({"contract.route": ROUTES.index(name)})` takes a route wherever it is possible.
 """
 
 cimport cython
-from libc.math cimport INFINITY, cbrt, sqrt
+from libc.math cimport INFINITY, cbrt, ceil, sqrt
 from libc.stdint cimport INT32_MAX, UINT32_MAX, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport llabs
 from libc.string cimport memcmp, memcpy, memmove, memset
@@ -135,7 +135,7 @@ cdef Plan plan_route(const Candidate* c):
 
 cdef int choose_route(Candidate* c, int wanted, bint gemm_only) except -1:
     cdef int route, copied = c.copies.copied
-    cdef double cost, host, copying = copies_cost(&c.problem, copied)
+    cdef double cost, host, copying = copies_cost(&c.problem, &c.copies)
     cdef double launching = LAUNCH_HOST_TIME * ((copied & 1) + (copied >> 1 & 1) + (copied >> 2))
     c.cost = INFINITY
     for route in range(ROUTE_COUNT):
@@ -174,9 +174,10 @@ cdef Plan make_plan(Device device, const View* out, const View* a, const View* b
     cdef Candidate[2] candidates
     cdef Candidate* best = &candidates[0]
     cdef Candidate* trial = &candidates[1]
-    cdef int copied
+    cdef int copied, turned
     cdef int wanted = choice("contract.route", -1)
     cdef int required = choice("contract.copied", -1)
+    cdef int forced_turns = choice("contract.turned", -1)
     describe(&problem, device, out, a, b)
     if wanted < 0 and required < 0:
         if problem.k <= TINY_TERMS and problem.m * problem.n * problem.batches <= TINY_RESULTS:
@@ -186,18 +187,23 @@ cdef Plan make_plan(Device device, const View* out, const View* a, const View* b
     for copied in range(8):
         if required >= 0 and (copied & required != required or best.cost < UNWANTED):
             continue
-        if GEMM_PREFERENCE * copies_cost(&problem, copied) + least >= best.cost:
+        if GEMM_PREFERENCE * least_copying(&problem, copied) + least >= best.cost:
             continue
         if copied and not copies_fit(&problem, copied, device.total_bytes):
             continue
-        trial.copies.copied = copied
-        if copied:
-            apply_copies(&trial.problem, &trial.copies, &problem)
-        else:
-            copy_problem(&trial.problem, &problem, False)
-        choose_route(trial, wanted, best.cost < BRIEF)
-        if trial.cost < best.cost:
-            best, trial = trial, best
+        # cuBLAS's speed depends on which way its operands lie. Our kernels take the cheapest copy.
+        for turned in range(1 << OUT):
+            if turned != copied & (turned if forced_turns < 0 else forced_turns):
+                continue
+            trial.copies.copied = copied
+            trial.copies.turned = turned
+            if copied:
+                apply_copies(&trial.problem, &trial.copies, &problem)
+            else:
+                copy_problem(&trial.problem, &problem, False)
+            choose_route(trial, wanted, best.cost < BRIEF or turned and forced_turns < 0)
+            if trial.cost < best.cost:
+                best, trial = trial, best
 
     cdef Plan plan = plan_route(best)
     if best.copies.copied:

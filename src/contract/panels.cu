@@ -129,7 +129,7 @@ GT_DEVICE void store_tile(const PanelsParams& p, char* data, const T* tile, Side
   }
   if (!arrives_last(p.data.arrivals + index, p.splits)) return;
   // One block reads all the splits, so it has as many loads in flight as its registers hold.
-  constexpr int SPLITS = 4, TOGETHER = sizeof(T) == 16 ? 4 : 8;
+  constexpr int SPLITS = 4, TOGETHER = 8 / PARTS;
   GT_NO_UNROLL
   for (; first < stop; first += TOGETHER * step) {
     Sum totals[TOGETHER] = {};
@@ -217,7 +217,6 @@ GT_EAGER_KERNEL(panels, PanelsParams, PANEL_THREADS, 2) {
   uint32_t b_place = place_in_panel(column + lane / 4, lane % 4) + b_panel;
 
   wait_for_predecessor();
-  if (p.release == 1) release_successor();
   WarpSums sums = {};
   constexpr uint32_t AHEAD = (PANEL_STAGES - 1) * DEPTH;
   uint32_t first_stage = aligned_shared_address(PANEL_LINE_BYTES);
@@ -230,7 +229,6 @@ GT_EAGER_KERNEL(panels, PanelsParams, PANEL_THREADS, 2) {
       finish_copy_groups<PANEL_STAGES - 2>();
       __syncthreads();
     }
-    if (p.release == 2 && next >= terms) release_successor();
     uint32_t oldest = filling + p.stage_bytes;
     if (oldest == first_stage + PANEL_STAGES * p.stage_bytes) oldest = first_stage;
     auto gather = [&] {
@@ -250,7 +248,7 @@ GT_EAGER_KERNEL(panels, PanelsParams, PANEL_THREADS, 2) {
     filling = oldest;
   }
 
-  if (p.release == 3) release_successor();
+  release_successor();
   T* tile = reinterpret_cast<T*>(dynamic_shared());
   uint32_t pitch = (1 << p.row_bits) + PANEL_PADDING;
   __syncthreads();

@@ -53,7 +53,6 @@ struct TilesParams {
   uint32_t terms_per_warp;
   uint32_t share_bits;  // 2^share_bits warps of a block share a tile's terms
   uint32_t splits;
-  uint32_t release;
   uint32_t rows_first;  // whether consecutive tiles go down the rows
   uint32_t columns_at;  // over (b, out); the rows come first, over (a, out)
   uint32_t terms_at;    // over (a, b)
@@ -95,7 +94,6 @@ struct PanelsParams {
   uint32_t tile_columns;
   uint32_t terms_per_split;
   uint32_t splits;
-  uint32_t release;
   uint32_t stage_bytes;
   uint32_t low_line_bits[2];  // 2^this consecutive threads gather consecutive lines of (a, b)
   uint32_t stores_down;       // whether consecutive threads store consecutive rows
@@ -109,6 +107,9 @@ struct PanelsParams {
 
 constexpr int STREAM_THREADS = 256;
 constexpr int STREAM_COLUMNS = 4;  // that a thread computes together
+
+// The rows that it computes together. Wider elements would spill.
+#define STREAM_ROWS(itemsize) ((itemsize) == 4 ? 2 : 1)
 
 #define STREAM_BOX_ELEMENTS(itemsize) (STREAM_THREADS * ((itemsize) == 16 ? 4 : 8))
 
@@ -128,8 +129,7 @@ struct StreamParams {
   ContractOperands data;
   StreamCut cuts[2];
   int64_t centre[2];  // of a box, in elements of (a, out) from its start
-  uint32_t release;
-  Divisor band;  // the rows that consecutive threads take
+  Divisor band;       // the rows that consecutive threads take
   uint32_t rows;
   uint32_t boxes;
   uint32_t terms;

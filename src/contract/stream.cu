@@ -12,6 +12,7 @@
 using T = GT_TYPE;
 using Columns = Vector<T, STREAM_COLUMNS>;
 
+constexpr int ROWS = STREAM_ROWS(sizeof(T));
 constexpr int ELEMENTS = STREAM_BOX_ELEMENTS(sizeof(T)) / STREAM_THREADS;
 
 // Skipping an element after each 128 bytes keeps strided rows in different banks.
@@ -72,22 +73,21 @@ GT_DEVICE Offsets<2> locate_box(const StreamParams& p, uint32_t box) {
 }
 
 // `small` is [term][chunk of columns]; `in` and `out` are [term or column][row]. A thread takes one
-// row from each of `Rows` bands. The pitch leaves room for a last band that is one row short.
-template <int Rows>
+// row from each of ROWS bands. The pitch leaves room for a last band that is one row short.
 GT_DEVICE void multiply(const StreamParams& p, const Columns* small, const T* in, T* out,
                         uint32_t chunks) {
   uint32_t band = uint32_t(p.band.extent);
   GT_NO_UNROLL
   for (uint32_t item = threadIdx.x; item < band * chunks; item += STREAM_THREADS) {
     uint32_t chunk = quotient(item, p.band);
-    uint32_t rows[Rows];
+    uint32_t rows[ROWS];
     GT_UNROLL
-    for (int i = 0; i < Rows; ++i) rows[i] = skewed(item - chunk * band + i * band);
-    Columns sums[Rows] = {};
+    for (int i = 0; i < ROWS; ++i) rows[i] = skewed(item - chunk * band + i * band);
+    Columns sums[ROWS] = {};
     auto add_term = [&](uint32_t term) {
       Columns y = small[term * chunks + chunk];
       GT_UNROLL
-      for (int i = 0; i < Rows; ++i) {
+      for (int i = 0; i < ROWS; ++i) {
         T x = in[term * p.pitch + rows[i]];
         GT_UNROLL
         for (int j = 0; j < STREAM_COLUMNS; ++j) {
@@ -105,15 +105,14 @@ GT_DEVICE void multiply(const StreamParams& p, const Columns* small, const T* in
     for (int j = 0; j < STREAM_COLUMNS; ++j) {
       uint32_t column = chunk * STREAM_COLUMNS + j;
       GT_UNROLL
-      for (int i = 0; i < Rows; ++i) {
+      for (int i = 0; i < ROWS; ++i) {
         if (column < p.columns) out[column * p.pitch + rows[i]] = sums[i].at[j];
       }
     }
   }
 }
 
-template <int Rows>
-GT_DEVICE void stream_boxes(const StreamParams& p) {
+GT_EAGER_KERNEL(stream, StreamParams, STREAM_THREADS, 3) {
   uint32_t chunks = (p.columns + STREAM_COLUMNS - 1) / STREAM_COLUMNS;
   Columns* small = reinterpret_cast<Columns*>(dynamic_shared());
   T* in = reinterpret_cast<T*>(small + p.terms * chunks);
@@ -132,7 +131,6 @@ GT_DEVICE void stream_boxes(const StreamParams& p) {
   };
   Offsets<2> first = locate_box(p, blockIdx.x);
   wait_for_predecessor();
-  if (p.release == 1) release_successor();
   T* next_target = start_loads(first);
 
   // The spare columns of the last chunk stay unset: their sums are never stored.
@@ -149,10 +147,10 @@ GT_DEVICE void stream_boxes(const StreamParams& p) {
       if (i < loads.count) in[loads.position[i]] = loaded[i];
     }
     T* target = next_target;
-    if (p.release >= 2 && box + gridDim.x >= p.boxes) release_successor();
+    if (box + gridDim.x >= p.boxes) release_successor();
     if (box + gridDim.x < p.boxes) next_target = start_loads(locate_box(p, box + gridDim.x));
     __syncthreads();
-    multiply<Rows>(p, small, in, out, chunks);
+    multiply(p, small, in, out, chunks);
     __syncthreads();
     GT_UNROLL
     for (int i = 0; i < ELEMENTS; ++i) {
@@ -160,11 +158,3 @@ GT_DEVICE void stream_boxes(const StreamParams& p) {
     }
   }
 }
-
-GT_EAGER_KERNEL(stream_0, StreamParams, STREAM_THREADS, 3) { stream_boxes<1>(p); }
-
-GT_EAGER_KERNEL(stream_1, StreamParams, STREAM_THREADS, 3) { stream_boxes<2>(p); }
-
-GT_EAGER_KERNEL(stream_2, StreamParams, STREAM_THREADS, 4) { stream_boxes<1>(p); }
-
-GT_EAGER_KERNEL(stream_3, StreamParams, STREAM_THREADS, 4) { stream_boxes<2>(p); }

@@ -41,7 +41,8 @@ GT_DEVICE Tile locate_tile(const TilesParams& p, uint32_t index, uint32_t lane) 
           p.columns - column};
 }
 
-// Sums the terms from `first` to `stop`, with the loads of 4 * Steps of them in flight.
+// Sums the terms from `first` to `stop`, with the loads of 4 * Steps of them in flight. Finding
+// their offsets `Ahead` saves time, but takes registers.
 template <int Rows, int Columns, int Steps, bool Ahead>
 GT_DEVICE Sums<Rows, Columns> sum_terms(const TilesParams& p, const Tile& tile, uint32_t first,
                                         uint32_t stop, uint32_t lane) {
@@ -58,16 +59,14 @@ GT_DEVICE Sums<Rows, Columns> sum_terms(const TilesParams& p, const Tile& tile, 
   }
 
   const auto& terms = group_at<2>(p.axes, p.terms_at);
-  // Of several axes, each lane finds one term's offsets, which serves for 8 / Steps rounds.
+  // Over several axes, each lane finds one term's offsets, and `used` of those have been loaded.
   Offsets<2> mine = {};
   if (Ahead) mine = offsets_at(terms, first + lane);
   uint32_t used = 0;
   Sums<Rows, Columns> sums = {};
   wait_for_predecessor();
-  if (p.release == 1) release_successor();
   GT_NO_UNROLL
   for (; first < stop; first += 4 * Steps) {
-    if (p.release == 2 && first + 4 * Steps >= stop) release_successor();
     Offsets<2> offsets[Steps];
     if (terms.rank == 1) {
       GT_UNROLL
@@ -76,7 +75,10 @@ GT_DEVICE Sums<Rows, Columns> sum_terms(const TilesParams& p, const Tile& tile, 
         offsets[step] = {{term * terms.axis[0].stride[0], term * terms.axis[0].stride[1]}};
       }
     } else {
-      if (!Ahead) mine = offsets_at(terms, first + lane), used = 0;
+      if (!Ahead) {
+        mine = offsets_at(terms, first + lane);
+        used = 0;
+      }
       GT_UNROLL
       for (int step = 0; step < Steps; ++step, used += 4) {
         offsets[step] = shuffle(mine, used + lane % 4);
@@ -97,7 +99,6 @@ GT_DEVICE Sums<Rows, Columns> sum_terms(const TilesParams& p, const Tile& tile, 
         }
       }
     }
-    // The next offsets are found while those loads are on their way.
     if (Ahead && used == WARP_SIZE && first + 4 * Steps < stop) {
       mine = offsets_at(terms, first + 4 * Steps + lane);
       used = 0;
@@ -157,7 +158,7 @@ GT_DEVICE void tiles(const TilesParams& p) {
   uint32_t first = (split * sharers + share) * p.terms_per_warp;
   uint32_t stop = tile.rows ? min(first + p.terms_per_warp, p.terms) : 0;
   Sums<Rows, Columns> sums = sum_terms<Rows, Columns, Steps, Ahead>(p, tile, first, stop, lane);
-  if (p.release >= 2) release_successor();
+  release_successor();
   if (sharers == 1 && p.splits == 1) return store_tile(p, tile, sums, lane);
 
   Sum* shares = reinterpret_cast<Sum*>(dynamic_shared()) + (warp - share) * SIZE + lane;
@@ -194,9 +195,7 @@ GT_EAGER_KERNEL(tiles_0, TilesParams, 512) { tiles<16, 8, 8 / PARTS>(p); }
 
 GT_EAGER_KERNEL(tiles_1, TilesParams, 512) { tiles<16, 16, 4 - 2 * (sizeof(T) == 16)>(p); }
 
-GT_EAGER_KERNEL(tiles_2, TilesParams, 256, 2) { tiles<32, 16 / PARTS, 4 / PARTS>(p); }
-
-GT_EAGER_KERNEL(tiles_ahead, TilesParams, 512) { tiles<32, 16 / PARTS, 4 / PARTS, true>(p); }
+GT_EAGER_KERNEL(tiles_2, TilesParams, 512) { tiles<32, 16 / PARTS, 4 / PARTS, true>(p); }
 
 // Three blocks of 128 threads fit in up to 168 registers each. A spill cost float64 a third of its
 // speed.

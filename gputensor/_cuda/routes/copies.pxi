@@ -6,6 +6,7 @@ cdef double USABLE_SHARE = 0.95
 
 cdef struct Copies:
     int copied  # a bit for each operand
+    int turned  # likewise: the copies whose fastest group of axes is not the operand's own
     View sources[3]  # the axes of each copied operand, in the order of its copy
 
 
@@ -46,23 +47,7 @@ cdef void sort_for_copies(Space* group, int first, int second, int copied) noexc
     sort_axes(group, second if copied >> first & 1 and not copied >> second & 1 else first)
 
 
-cdef bint is_turned(
-    const Problem* p, int operand, const Space* across, const Space* down, int copied
-) except -1:
-    """Whether a copy has its `down` axes fastest. Those of A and B go `across` the terms."""
-    if choice("contract.turned", -1) >= 0:
-        return choice("contract.turned", -1) >> operand & 1
-    # Given aligned lines, cuBLAS is faster one way in float32, and the other in double precision.
-    if operand != OUT and p.dtype == DT_FLOAT32 and space_size(down) % 4 == 0:
-        return True
-    if copied == 1 << A | 1 << B and real_dtype(p.dtype) == DT_FLOAT64:
-        if p.k * p.itemsize % 16 == 0:
-            return False
-    # A copy is cheapest when the fastest axis stays the fastest.
-    return least_stride(down, operand) < least_stride(across, operand)
-
-
-cdef int make_dense(Problem* p, int operand, Copies* copies) except -1:
+cdef void make_dense(Problem* p, int operand, Copies* copies) noexcept:
     """Give an operand the strides of a copy in matrix form, and list its old axes in `copies`."""
     cdef View* source = &copies.sources[operand]
     cdef Space* groups[3]
@@ -72,7 +57,8 @@ cdef int make_dense(Problem* p, int operand, Copies* copies) except -1:
     groups[0] = &p.columns if operand == OUT else &p.terms
     groups[1] = &p.columns if operand == B else &p.rows
     groups[2] = &p.batch
-    if is_turned(p, operand, groups[0], groups[1], copies.copied):
+    cdef bint is_second_faster = least_stride(groups[1], operand) < least_stride(groups[0], operand)
+    if is_second_faster != copies.turned >> operand & 1:
         groups[0], groups[1] = groups[1], groups[0]
     source.ndim = groups[0].rank + groups[1].rank + groups[2].rank
     cdef int position = source.ndim
@@ -85,10 +71,9 @@ cdef int make_dense(Problem* p, int operand, Copies* copies) except -1:
             axis.stride[operand] = stride
             stride *= axis.extent
     set_c_order(source)
-    return 0
 
 
-cdef int apply_copies(Problem* p, Copies* copies, const Problem* given) except -1:
+cdef void apply_copies(Problem* p, Copies* copies, const Problem* given) noexcept:
     """Make `p` the problem that is left once `copies.copied` are copied."""
     cdef int operand
     copy_problem(p, given, False)
@@ -101,15 +86,37 @@ cdef int apply_copies(Problem* p, Copies* copies, const Problem* given) except -
         if copies.copied >> operand & 1:
             make_dense(p, operand, copies)
     order_groups(p)
-    return 0
 
 
-cdef double copies_cost(const Problem* p, int copied) noexcept:
+cdef double least_copying(const Problem* p, int copied) noexcept:
     cdef double cost = 0
     cdef int operand
     for operand in range(3):
         if copied >> operand & 1:
-            cost += 2.4 + 1.2 * transfer_time(2 * operand_bytes(p, operand))
+            cost += 3.2 + 0.97 * transfer_time(2 * operand_bytes(p, operand))
+    return cost
+
+
+cdef int64_t kept_run(const View* source) noexcept:
+    """How many elements that lie together are still together in the copy."""
+    cdef int64_t run = 1
+    cdef int axis
+    for axis in range(source.ndim - 1, -1, -1):
+        if source.strides[axis] != run:
+            break
+        run *= source.shape[axis]
+    return run
+
+
+cdef double copies_cost(const Problem* p, const Copies* copies) noexcept:
+    cdef double extra, cost = least_copying(p, copies.copied)
+    cdef int64_t run
+    cdef int operand
+    for operand in range(3):
+        if copies.copied >> operand & 1:
+            run = kept_run(&copies.sources[operand]) * p.itemsize
+            extra = 0.28 if run < SECTOR_BYTES else 0.18 if run < LONG_RUN_BYTES else 0
+            cost += extra * transfer_time(2 * operand_bytes(p, operand))
     return cost
 
 

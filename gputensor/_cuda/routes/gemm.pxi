@@ -91,37 +91,60 @@ cdef bint arrange_gemm(GemmChoice* c, const Problem* given) noexcept:
     )
 
 
-cdef double gemm_cost(const Gemm* product, const Problem* p) noexcept:
-    cdef double memory = 1.1 * transfer_time(operand_bytes(p, A) + operand_bytes(p, B))
-    memory += 0.89 * transfer_time(operand_bytes(p, OUT))
-    if product.out.leading * p.itemsize % SECTOR_BYTES:
-        memory += 0.36 * transfer_time(operand_bytes(p, OUT))
-    if min(product.m, product.n) == 1:
-        return 11.0 * gemm_calls(product) + blend(0.89 * memory, 0.001 * product.batches)
+cdef double read_bytes(const Matrices* matrices, int64_t free, const Gemm* product) noexcept:
+    """A matrix that the whole batch shares is read each time, unless it stays in the cache."""
+    cdef double nbytes = <double>free * product.k * itemsize(product.dtype)
+    return nbytes if matrices.step == 0 and nbytes < CACHED_BYTES else nbytes * product.batches
 
-    # Multiply-adds in a microsecond, and what a tile's start and end cost, in terms.
-    cdef double rate = 250e6, overhead = 13
+
+cdef double layout_penalty(const Gemm* product) noexcept:
+    """What the operands' directions and alignments add to the arithmetic, as a share of it."""
+    if product.dtype == DT_FLOAT32:
+        return 0.04 * (product.a.transposed + (not product.b.transposed))
+    cdef int64_t of_a = product.a.leading * itemsize(product.dtype)
+    cdef int64_t of_b = product.b.leading * itemsize(product.dtype)
+    cdef int split = (of_a % SECTOR_BYTES != 0) + (of_b % SECTOR_BYTES != 0)
+    if real_dtype(product.dtype) == DT_FLOAT32:
+        return 0
+    if product.dtype == DT_COMPLEX128:
+        return 0.13 * split
+    return 0.05 * split + (0.17 if (of_a | of_b) % 16 else 0)
+
+
+cdef double gemm_cost(const Gemm* product, const Problem* p) noexcept:
+    cdef double memory = 0.95 * transfer_time(
+        read_bytes(&product.a, product.m, product) + read_bytes(&product.b, product.n, product)
+    )
+    cdef double storing = 1.04 if product.k < 16 else 0.89
+    if product.out.leading * p.itemsize % SECTOR_BYTES:
+        storing += 0.39
+    memory += storing * transfer_time(operand_bytes(p, OUT))
+    if min(product.m, product.n) == 1:
+        return 11.0 * gemm_calls(product) + blend(memory, 0.001 * product.batches)
+
+    # Multiply-adds in a microsecond; what a tile's start and end cost, in terms; and how much of
+    # the last wave's idle time is lost.
+    cdef double rate = 250e6, overhead = 13, idling = 0
     if p.dtype == DT_FLOAT32:
-        rate, overhead = 23.5e6, 15.0
+        rate, overhead, idling = 23.1e6, 17.0, 0.15
     elif p.dtype == DT_FLOAT64:
-        rate, overhead = 29.4e6, 50.0
+        rate, overhead, idling = 28.6e6, 50.0, 0.33
     elif p.dtype == DT_COMPLEX64:
-        rate, overhead = 6.63e6, 8.0
+        rate, overhead = 6.43e6, 4.0
     elif p.dtype == DT_COMPLEX128:
-        rate, overhead = 7.57e6, 43.0
-    if (product.a.leading | product.b.leading) * p.itemsize % 16:
-        rate *= 0.92
-    cdef double area = ceil_div(product.m, 32) * ceil_div(product.n, 32) * 1024
-    area += 0.1 * (ceil_div(product.m, 64) * ceil_div(product.n, 64) * 4096 - area)
-    cdef double waiting = 2.5 + 0.13 * sqrt(min(p.k, 4096))
-    waiting *= gemm_calls(product)
-    if real_dtype(p.dtype) == DT_FLOAT32:
-        waiting *= 1.4
-    else:
-        # Double-precision kernels have too few blocks at once to hide all of their stores.
-        waiting += 0.13 * transfer_time(operand_bytes(p, OUT))
-    cdef double products = area * product.batches * (16 * ceil_div(p.k, 16) + overhead)
-    return waiting + blend(products / rate, memory)
+        rate, overhead = 7.29e6, 42.0
+    cdef double tiles = ceil_div(product.m, 64) * ceil_div(product.n, 64)
+    cdef double area = 0.85 * ceil_div(product.m, 32) * ceil_div(product.n, 32) * 1024
+    area += 0.15 * tiles * 4096
+    cdef double waves = tiles * product.batches / p.multiprocessors
+    rate /= (1 + layout_penalty(product)) * (1 + idling * (ceil(waves) - waves) / max(waves, 1.0))
+    cdef double products = area * product.batches * (16 * ceil_div(product.k, 16) + overhead)
+
+    cdef bint is_single = real_dtype(p.dtype) == DT_FLOAT32
+    cdef double waiting = (2.6 + 0.11 * sqrt(min(product.k, 4096))) * (1.4 if is_single else 1)
+    # cuBLAS does not share the sums of a batch among blocks.
+    cdef double serial = product.k * (0.028 if is_single else 0.01) if product.batches > 1 else 0
+    return waiting * gemm_calls(product) + blend(products / rate, memory, serial)
 
 
 cdef double choose_gemm(GemmChoice* c, const Problem* p) except -1:

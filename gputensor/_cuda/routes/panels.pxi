@@ -14,7 +14,7 @@ cdef extern from "contract/params.h":
     cdef struct PanelsParams:
         Divisor tiles, row_tiles, column_tiles
         uint32_t rows, columns, terms, row_bits, tile_columns, terms_per_split, splits
-        uint32_t release, stage_bytes, stores_down, store_bits, partial_size
+        uint32_t stage_bytes, stores_down, store_bits, partial_size
         uint32_t low_line_bits[2]
         uint32_t columns_at, terms_at, batch_at
         char axes[TILES_AXES_BYTES]
@@ -64,7 +64,7 @@ cdef double panel_memory_time(const PanelsChoice* c, const PanelShape* shape) no
         block.columns * resident,
         4 * block.terms,
     )
-    return memory_time(p) + 0.65 * scattering_time(p, block, wave)
+    return memory_time(p) + 2.1 * scattering_time(p, block, wave)
 
 
 cdef int shape_panels(PanelShape* shape, const PanelsChoice* c, int row_bits, int width) except -1:
@@ -88,16 +88,16 @@ cdef int shape_panels(PanelShape* shape, const PanelsChoice* c, int row_bits, in
     cdef double fetching = rows * sector_waste(patch_run(p, A, block))
     fetching += width * sector_waste(patch_run(p, B, block))
     if real_dtype(p.dtype) == DT_FLOAT32:
-        multiplying += 0.21 * reading
-    cdef double copying = terms / WARP_SIZE * (0.31 * gathering + 1.5 * (rows + width))
-    shape.stage_cycles = 350.0 + 1.2 * copying + blend(
-        1.3 * multiplying,
-        0.39 * reading + copying,
-        0.0076 * terms * p.itemsize * fetching,
+        multiplying += 0.22 * reading
+    cdef double copying = terms / WARP_SIZE * (0.36 * gathering + 1.7 * (rows + width))
+    shape.stage_cycles = 420.0 + 0.89 * copying + blend(
+        multiplying,
+        0.49 * reading + copying,
+        0.0062 * terms * p.itemsize * fetching,
     )
     cdef Patch warp = Patch(ceil_div(WARP_SIZE, p.n), min(width, WARP_SIZE), 1)
     cdef int64_t run = patch_run(p, OUT, Patch(WARP_SIZE, 1, 1) if c.stores_down else warp)
-    shape.store_cycles = rows * width * (0.22 + 2.3 * p.itemsize / min(run, LINE_BYTES))
+    shape.store_cycles = rows * width * (0.26 + 2.1 * p.itemsize / min(run, LINE_BYTES))
     shape.memory = panel_memory_time(c, shape)
     return 0
 
@@ -106,15 +106,15 @@ cdef double panels_cost(const Problem* p, const PanelShape* shape, int64_t split
     cdef double blocks = ceil_div(shape.count * splits, p.multiprocessors)
     cdef double stages = ceil_div(p.k * p.itemsize, splits * PANEL_LINE_BYTES)
     cdef double cycles = stages * shape.stage_cycles + shape.store_cycles
-    cdef double alone = 2.0 + 0.066 * (p.rows.rank + p.terms.rank)
-    alone += stages * 0.19 + 0.78 * cycles / CYCLES_PER_MICROSECOND
+    cdef double alone = 2.2 + 0.072 * (p.rows.rank + p.terms.rank)
+    alone += stages * 0.11 + 0.89 * cycles / CYCLES_PER_MICROSECOND
     cdef double finishing = 0
     if splits > 1:
-        finishing = 1.5 + 0.00045 * max(shape.columns << shape.row_bits, 1024) * ceil_div(splits, 4)
-        finishing += 7.8e-06 * splits * p.itemsize * (shape.columns << shape.row_bits)
+        finishing = 1.3 + 0.00059 * max(shape.columns << shape.row_bits, 1024) * ceil_div(splits, 4)
+        finishing += 3.9e-06 * splits * p.itemsize * (shape.columns << shape.row_bits)
     return 0.5 + finishing + blend(
-        blocks * (320.0 + 0.6 * cycles) / CYCLES_PER_MICROSECOND,
-        0.88 * ceil_div(<int64_t>blocks, PANEL_RESIDENT_BLOCKS) * alone,
+        blocks * (300.0 + 0.72 * cycles) / CYCLES_PER_MICROSECOND,
+        0.74 * ceil_div(<int64_t>blocks, PANEL_RESIDENT_BLOCKS) * alone,
         shape.memory,
     )
 
@@ -168,10 +168,7 @@ cdef int arrange_panels(PanelsChoice* c, const Problem* given) except -1:
     cdef double rows = min(p.m, 128), columns = min(p.n, PANEL_COLUMNS)
     balance(&p.rows, A, p.k, OUT, 2 * columns)
     balance(&p.columns, B, p.k, OUT, 2 * rows)
-    if choice("contract.terms_first", 0):
-        balance(&p.terms, B, 2 * rows, A, columns)
-    else:
-        balance(&p.terms, A, 2 * rows, B, columns)
+    balance(&p.terms, A, 2 * rows, B, columns)
     choose_gather(c, A, &p.rows)
     choose_gather(c, B, &p.columns)
     c.stores_down = least_stride(&p.rows, OUT) < least_stride(&p.columns, OUT)
@@ -246,7 +243,6 @@ cdef Plan plan_panels(const PanelsChoice* c):
     params.tile_columns = shape.columns
     params.terms_per_split = depth * ceil_div(p.k, depth * c.splits)
     params.splits = ceil_div(p.k, params.terms_per_split)
-    params.release = choice("contract.panels_release", 0)
     params.stage_bytes = (rows + shape.columns) * PANEL_LINE_BYTES
     params.low_line_bits[A] = c.low_line_bits[A]
     params.low_line_bits[B] = c.low_line_bits[B]

@@ -6,6 +6,7 @@ cdef extern from "contract/params.h":
         STREAM_COLUMNS
         STREAM_LINE
 
+    int STREAM_ROWS(int itemsize)
     int STREAM_BOX_ELEMENTS(int itemsize)
 
     cdef struct StreamCut:
@@ -17,7 +18,6 @@ cdef extern from "contract/params.h":
         StreamCut cuts[2]
         int64_t centre[2]
         Divisor band
-        uint32_t release
         uint32_t rows, boxes, terms, columns, pitch, store_at, small_at, boxes_at
         char axes[STREAM_AXES_BYTES]
 
@@ -172,16 +172,15 @@ cdef int64_t box_room(const Problem* p) except -1:
     if STREAM_THREADS < room * chunks < 1.25 * STREAM_THREADS:
         room = STREAM_THREADS // chunks
     # Smaller boxes spread a small tensor over the whole device.
-    if choice("contract.exact_rows", 0):
-        room = STREAM_BOX_ELEMENTS(p.itemsize) // max(p.k, p.n)
-        return min(room, choice("contract.exact_rows", 0))
     return min(room, choice("contract.box_rows", max(128, ceil_div(p.m, p.multiprocessors))))
 
 
 cdef double stream_cost(const StreamChoice* c, const Problem* p) noexcept:
     cdef int64_t boxes = ceil_div(c.boxes, p.multiprocessors)
-    cdef int64_t warps = ceil_div(c.rows * ceil_div(p.n, STREAM_COLUMNS), WARP_SIZE)
-    cdef double multiplying = warps * p.k * (0.86 * p.itemsize + 0.13)
+    cdef int together = STREAM_ROWS(p.itemsize)
+    cdef int64_t items = ceil_div(c.rows, together) * ceil_div(p.n, STREAM_COLUMNS)
+    cdef int64_t warps = ceil_div(items, WARP_SIZE)
+    cdef double multiplying = warps * p.k * (0.86 * p.itemsize + 0.13 + 1.8 * (together - 1))
     cdef double moving = c.rows * (0.041 * p.k + 0.079 * p.n) + 470 + 75 * c.outer.rank
     cdef double rounds = ceil_div(warps * WARP_SIZE, STREAM_THREADS)
     cdef double scattering = stream_scattering(c, p, A) + stream_scattering(c, p, OUT)
@@ -216,8 +215,7 @@ cdef int stream_pitch(int64_t rows, const Problem* p) noexcept:
 
 
 cdef Plan plan_stream(const StreamChoice* c, const Problem* p):
-    cdef int variant = choice("contract.stream", 0)
-    cdef KernelPlan plan = kernel_plan(p, "stream", f"stream_{variant}", sizeof(StreamParams))
+    cdef KernelPlan plan = kernel_plan(p, "stream", "stream", sizeof(StreamParams))
     cdef StreamParams* params = <StreamParams*>plan.params.data()
     cdef StreamCut* cut
     cdef const SpaceAxis* axis
@@ -233,8 +231,7 @@ cdef Plan plan_stream(const StreamChoice* c, const Problem* p):
             cut.last[1] = (axis.extent - c.taken[i]) * axis.stride[OUT]
     params.centre[0] = centre_of(&c.loads)
     params.centre[1] = centre_of(&c.stores)
-    params.release = choice("contract.stream_release", 0)
-    params.band = divisor_of(ceil_div(c.rows, 1 + variant % 2))
+    params.band = divisor_of(ceil_div(c.rows, STREAM_ROWS(p.itemsize)))
     params.rows = c.rows
     params.boxes = c.boxes
     params.terms = p.k
@@ -248,6 +245,6 @@ cdef Plan plan_stream(const StreamChoice* c, const Problem* p):
     plan.shared_bytes = (small + (p.k + p.n) * params.pitch) * p.itemsize
     plan.threads = STREAM_THREADS
     plan.blocks = min(
-        c.boxes, choice("contract.blocks", (3 + variant // 2) * p.multiprocessors)
+        c.boxes, choice("contract.blocks", STREAM_RESIDENT_BLOCKS * p.multiprocessors)
     )
     return plan

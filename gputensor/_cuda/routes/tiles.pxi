@@ -4,7 +4,6 @@ cdef extern from "contract/params.h":
     cdef struct TilesParams:
         Divisor row_tiles, column_tiles, groups
         uint32_t rows, columns, terms, tiles, terms_per_warp, share_bits, splits, rows_first
-        uint32_t release
         uint32_t columns_at, terms_at, batch_at
         char axes[TILES_AXES_BYTES]
 
@@ -61,7 +60,7 @@ cdef double loading_cycles(
     return side // 8 * (0.18 * lines + 0.75 * p.itemsize * waste)
 
 
-cdef TileShape tile_shape(int number, const Problem* p) except *:
+cdef TileShape tile_shape(int number, const Problem* p) noexcept:
     """The kernel tiles_<number>."""
     cdef int parts = 2 if is_complex(p.dtype) else 1
     cdef TileShape shape
@@ -73,7 +72,7 @@ cdef TileShape tile_shape(int number, const Problem* p) except *:
         shape.rows = 32
         shape.columns = (4 << number) // parts
         shape.depth = 16 // parts
-    shape.max_share_bits = 4 if number < 2 + choice("contract.ahead", 0) else 3
+    shape.max_share_bits = 4 if number < 3 else 3
     shape.resident_warps = 16 if number < 3 else 12
     shape.count = ceil_div(p.m, shape.rows) * ceil_div(p.n, shape.columns) * p.batches
     shape.store_lines = fragment_lines(p, OUT, &p.rows, &p.columns)
@@ -114,6 +113,9 @@ cdef double tiles_cost(
     cycles += 6.0 * indexing + 13 * (p.rows.rank + p.columns.rank)
     cdef double alone = 0.6 + 0.4 * rounds + 0.059 * indexing + 0.013 * sums * parts
     alone += 8.2 * steps * sums * parts * parts / CYCLES_PER_MICROSECOND
+    # Blocks that start early crowd onto the first multiprocessors to fall free, if two fit there.
+    if p.multiprocessors // 2 < blocks <= p.multiprocessors and 2 * warps <= shape.resident_warps:
+        warps *= 1.25
     cdef double finishing = 0 if splits == 1 else 1.7 + 0.054 * splits * sums / (1 << share_bits)
     return 1.7 + finishing + blend(
         warps * cycles / CYCLES_PER_MICROSECOND,
@@ -129,6 +131,13 @@ cdef void order_free_axes(Space* group, const Problem* p, int operand, int64_t a
     # With few terms, even a sector for each load costs less than breaking up the stores.
     if across <= p.k or p.k * SECTOR_BYTES > 2 * min(across, 32) * p.itemsize:
         interleave(group, OUT, operand)
+
+
+cdef bint fills_sectors(const Space* group, int operand) noexcept:
+    """Whether an operand's fastest axis in a group is dense enough, and whole sectors long."""
+    cdef int i = fastest_axis(group, operand)
+    cdef int64_t stride = 0 if i < 0 else llabs(group.axis[i].stride[operand])
+    return 0 < stride < SECTOR_BYTES and stride * group.axis[i].extent % SECTOR_BYTES == 0
 
 
 cdef bint goes_down_the_rows(const Problem* p) noexcept:
@@ -164,13 +173,14 @@ cdef int pack_groups(
 cdef double choose_tiles(TilesChoice* c, const Problem* given) except -1:
     if not suits_tensor_cores(given):
         return INFINITY
-    # A store covers 8 rows but only 4 columns, so the rows should be the result's fast way.
+    # A store covers 8 rows but only 4 columns, so unless long sums dwarf the stores, the rows
+    # should be the result's fast way.
     cdef Problem* p = &c.problem
     cdef bint by_columns = least_stride(&given.columns, OUT) < least_stride(&given.rows, OUT)
-    copy_problem(p, given, choice("contract.swap", by_columns and given.n >= 32))
+    copy_problem(p, given, choice("contract.swap", by_columns and given.n >= 32 and given.k < 512))
     order_free_axes(&p.rows, p, A, p.n)
     order_free_axes(&p.columns, p, B, p.m)
-    if choice("contract.terms_first", 0):
+    if fills_sectors(&p.terms, B) and not fills_sectors(&p.terms, A):
         interleave(&p.terms, B, A)
     else:
         interleave(&p.terms, A, B)
@@ -209,8 +219,7 @@ cdef double choose_tiles(TilesChoice* c, const Problem* given) except -1:
 cdef Plan plan_tiles(const TilesChoice* c):
     cdef const Problem* p = &c.problem
     cdef TileShape shape = tile_shape(c.shape, p)
-    entry = "tiles_ahead" if c.shape == 2 and choice("contract.ahead", 0) else TILE_ENTRIES[c.shape]
-    cdef KernelPlan plan = kernel_plan(p, "tiles", entry, sizeof(TilesParams))
+    cdef KernelPlan plan = kernel_plan(p, "tiles", TILE_ENTRIES[c.shape], sizeof(TilesParams))
     cdef TilesParams* params = <TilesParams*>plan.params.data()
     cdef int warps = 1 << tile_block_bits(c.share_bits)
     cdef int tile_bytes = shape.rows * shape.columns * (16 if is_complex(p.dtype) else 8)
@@ -222,7 +231,6 @@ cdef Plan plan_tiles(const TilesChoice* c):
     params.column_tiles = divisor_of(ceil_div(p.n, shape.columns))
     params.groups = divisor_of(ceil_div(params.tiles, warps >> c.share_bits))
     params.rows_first = goes_down_the_rows(p)
-    params.release = choice("contract.tiles_release", 0)
     params.share_bits = c.share_bits
     params.terms_per_warp = 4 * ceil_div(p.k, 4 * c.splits << c.share_bits)
     params.splits = ceil_div(p.k, params.terms_per_warp << c.share_bits)
