@@ -52,6 +52,7 @@ def test_triangular_systems_of_several_warps_of_rows(gpu, dtype, order):
     a, x = np.triu(gaussian((2, order, order), dtype)), gaussian((2, order, 3), dtype)
     a += order * np.eye(order, dtype=dtype)
     assert_close(linalg.solve_triangular(*on(gpu, a, a @ x)), x, tolerance(a))
+    assert_close(linalg.solve_triangular(*on(gpu, a[0], a[0] @ x[0])), x[0], tolerance(a))
 
 
 @pytest.mark.real_gpu

@@ -13,9 +13,14 @@ cdef bint suits_one_block(Device device, const View* a) except -1:
 
 
 cdef bint suits_warps(const View* sides) except -1:
-    """Whether to solve a triangular system with a warp for each side, rather than by cuBLAS."""
-    cdef int64_t n = sides.shape[1]
-    return choice("linalg.warp_per_side", n <= 128 and sides.shape[2] <= 2048)
+    """Whether to solve a triangular system with a warp for each side, rather than by cuBLAS.
+
+    On an H100 that saves up to a fifth for one real matrix. Complex divisions cost it the lead,
+    unless cuBLAS would need a call for each of several matrices.
+    """
+    cdef bint is_small = sides.shape[1] <= 192 and sides.shape[2] <= 2048
+    cdef bint is_one_complex = sides.shape[0] == 1 and is_complex(sides.dtype)
+    return choice("linalg.warp_per_side", is_small and not is_one_complex)
 
 
 cdef Columns stage(Device device, const View* a, MatrixPart part, Report report):
