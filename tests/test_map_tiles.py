@@ -124,9 +124,8 @@ def test_cuda_tiles_compute_on_nothing_outside_the_view(gpu):
     [
         ("float64", lambda a: a.T, "map/arithmetic-float64:map_tiles"),
         ("int8", lambda a: a.T, "map/arithmetic-int8:map_tiles"),
-        ("int16", lambda a: a, "map/arithmetic-int16:map_vectors"),
-        ("float16", lambda a: a, "map/direct-arithmetic-float16:direct_add"),
-        ("float32", lambda a: a[0], "map/direct-arithmetic-float32:direct_add"),
+        ("float16", lambda a: a, "map/arithmetic-float16:map_vectors"),
+        ("float32", lambda a: a[0], "map/direct_short-arithmetic-float32:direct_add"),
     ],
 )
 def test_cuda_large_sums_take_one_launch_and_no_temporary(gpu, dtype, view, kernel):

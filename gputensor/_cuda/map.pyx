@@ -144,8 +144,10 @@ cdef list _direct_kernels(str group, str name):
         dtype = dtype_name(<DType>code)
         if group == "exponential":
             kernels[code] = Kernel(f"map/direct_exponential-{dtype}", f"direct_{name}")
-        elif group not in ("cast", "select") and not is_complex(<DType>code):
-            kernels[code] = Kernel(f"map/direct-{group}-{dtype}", f"direct_{name}")
+        elif group in ("division", "trigonometric") and not is_complex(<DType>code):
+            kernels[code] = Kernel(f"map/direct_long-{group}-{dtype}", f"direct_{name}")
+        elif group in ("unary", "arithmetic") and dtype in ("float32", "float64"):
+            kernels[code] = Kernel(f"map/direct_short-{group}-{dtype}", f"direct_{name}")
     return kernels
 
 

@@ -1,5 +1,0 @@
-// Kernels of their own for the operations on real floats.
-//
-// for GT_GROUP in unary arithmetic division trigonometric
-// for GT_TYPE in float16 bfloat16 float32 float64
-#include "map/direct.cuh"
