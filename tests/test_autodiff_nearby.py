@@ -5,6 +5,7 @@ import pytest
 
 import gputensor as gt
 from gputensor import linalg
+from gputensor.autodiff import _nearby
 from tests.gradient_check import assert_gradient, weighted_sum
 from tests.grid import random_array
 from tests.test_autodiff_degenerate import (
@@ -193,13 +194,32 @@ def test_a_matrix_that_is_tiny_on_the_scale_of_the_function(device, dtype, scale
         np.testing.assert_allclose(pullback(cotangent)[0].numpy(), expected, atol=scale**0.3)
 
 
-def test_a_tiny_argument_on_whose_own_scale_the_function_varies(device):
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-5), ("float32", 1e-2)])
+@pytest.mark.parametrize("is_decoy", [False, True])
+def test_a_tiny_argument_on_whose_own_scale_the_function_varies(device, dtype, tolerance, is_decoy):
     def truncated(a):
         left, _, right, _ = linalg.svd_truncated(swept(linalg.qr, a), 1, absorb="left")
-        return weighted_sum(left @ right)
+        return left @ right
 
-    found, expected = (gt.grad(truncated)(deficient() * scale).numpy() for scale in (1e-12, 1))
-    np.testing.assert_allclose(found, expected, atol=1e-5)
+    def pulled_back(a):
+        return gt.vjp(truncated, a)[1](weights)[0].numpy()
+
+    a, weights = deficient().astype(dtype), random_array((5, 3), dtype)
+    if is_decoy:
+        # With these weights, the gradients at `a` and at a move of norm 1 are both normal to `a`.
+        move = _nearby._direction(np.random.default_rng(_nearby._SEED), a)
+        images = [gt.vjp(truncated, point)[1](a)[0].numpy().ravel() for point in (a, move)]
+        basis = np.linalg.qr(np.transpose(images)).Q
+        weights = weights - (basis @ (weights.ravel() @ basis)).reshape(a.shape)
+    np.testing.assert_allclose(pulled_back(a * 1e-12), pulled_back(a), atol=tolerance)
+
+
+def test_a_tiny_argument_that_must_stay_positive(device):
+    a, weights = deficient(), random_array((5, 3), "float64")
+    _, pullback = gt.vjp(lambda a, step: swept(linalg.qr, a * gt.sqrt(step)), a, 1e-8)
+    of_a, of_step = pullback(weights)
+    np.testing.assert_allclose(of_a.numpy(), 1e-4 * weights, atol=1e-9)
+    np.testing.assert_allclose(of_step.numpy(), np.vdot(weights, a.numpy()) / 2e-4, 1e-5)
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-6), ("complex64", 1e-3)])

@@ -4,6 +4,7 @@ Such a block matters only if a change of the arguments can split the multiplet o
 A random change then does so, and the rules hold there.
 """
 
+import contextlib
 import functools
 import math
 import operator
@@ -59,21 +60,27 @@ def _combined(weights: Sequence[float], *gradients: list[Tensor]) -> list[Tensor
     return [functools.reduce(operator.add, map(operator.mul, weights, parts)) for parts in columns]
 
 
+def _length(sizes: list[float], gradient: list[Tensor]) -> float:
+    """In the units of the loss, so that arguments of any scale compare."""
+    return math.hypot(*[_norm(g) * size for g, size in zip(gradient, sizes, strict=True)])
+
+
 def _mean_or_obstacle(
-    evaluate: Evaluator, arguments: list[Tensor], found: Evaluation, sizes: list[float], step: float
+    evaluate: Evaluator,
+    arguments: list[Tensor],
+    found: Evaluation,
+    step: float,
+    sizes: list[float],
+    seed: int = _SEED,
 ) -> list[Tensor] | str:
     """The mean of the gradients on either side of `arguments`, unless it confirms the one found."""
-    rng = np.random.default_rng(_SEED)
+    rng = np.random.default_rng(seed)
     directions = [_direction(rng, x) * size for x, size in zip(arguments, sizes, strict=True)]
 
     def at(steps: int) -> Evaluation:
         return evaluate([x + steps * step * d for x, d in zip(arguments, directions, strict=True)])
 
-    def length(gradient: list[Tensor]) -> float:
-        """In the units of the loss, so that arguments of any scale compare."""
-        pairs = zip(gradient, sizes, strict=True)
-        return math.hypot(*[_norm(g) * size for g, size in pairs])
-
+    length = functools.partial(_length, sizes)
     value, gradient = found
     (value_ahead, ahead), (value_behind, behind) = at(1), at(-1)
     mean = _combined((0.5, 0.5), ahead, behind)
@@ -100,19 +107,36 @@ def _agree_along(
     )
 
 
+def _on_unit_scale(
+    evaluate: Evaluator, arguments: list[Tensor], found: Evaluation, step: float, units: list[float]
+) -> list[Tensor] | None:
+    """The mean for moves that dwarf some arguments, if the function is smooth on that scale."""
+    probe = functools.partial(_mean_or_obstacle, evaluate, arguments, found, step, units)
+    mean = probe()
+    if isinstance(mean, str) or not _agree_along(arguments, found[1], mean, step**1.5):
+        return None
+    # A function with no scale, such as a truncation, has another gradient along each direction.
+    other = probe(_SEED + 1)
+    if isinstance(other, str):
+        return None
+    difference = _length(units, _combined((1, -1), mean, other))
+    return mean if difference <= step * _length(units, mean) else None
+
+
 def recovered(
     evaluate: Evaluator, arguments: list[Tensor], found: Evaluation, doubts: Doubts
 ) -> list[Tensor]:
     """The gradient at `arguments`, given the doubtful one that was found there."""
     step = max(doubts.epsilon, *[float(finfo(x.dtype).eps) for x in arguments]) ** 0.25
     sizes = [_norm(argument) or 1.0 for argument in arguments]
-    if min(sizes) < (tiny := step**1.5):
-        # To a function such as exp, these are as good as zero, and a move within them is lost.
-        units = [1.0 if size < tiny else size for size in sizes]
-        mean = _mean_or_obstacle(evaluate, arguments, found, units, step)
-        if not isinstance(mean, str) and _agree_along(arguments, found[1], mean, tiny):
-            return mean
-    mean = _mean_or_obstacle(evaluate, arguments, found, sizes, step)
+    # To a function such as exp, tiny arguments are as good as zero, and a move within them is lost.
+    units = [1.0 if size < step**1.5 else size for size in sizes]
+    if units != sizes:
+        # Such a move may leave the function's domain. Any other error comes again below.
+        with contextlib.suppress(Exception):
+            if gradient := _on_unit_scale(evaluate, arguments, found, step, units):
+                return gradient
+    mean = _mean_or_obstacle(evaluate, arguments, found, step, sizes)
     if not isinstance(mean, str):
         return mean
     if doubts.is_lost:
