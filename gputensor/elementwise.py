@@ -6,7 +6,7 @@ from typing import SupportsIndex, overload
 
 import numpy as np
 
-from gputensor._core.layout import normalize_axis
+from gputensor._core.layout import common_shape, normalize_axis
 from gputensor._ops.copies import write_out
 from gputensor._ops.elementwise import divide_with_remainder, operation
 from gputensor._ops.regions import is_writable
@@ -98,6 +98,8 @@ def isclose(
 ) -> Tensor:
     """Return where ``abs(a - b) <= atol + rtol * abs(b)``, or both are the same infinity."""
     x, y = operands("isclose", (a, b))
+    if x.shape != y.shape:
+        common_shape("isclose", (x.shape, y.shape))  # for an error under this name
     # A Python number takes the precision of the other operand.
     if type(b) in (int, float, complex):
         y = y.astype(result_type(x, b, 1.0), copy=False)
@@ -109,7 +111,11 @@ def isclose(
     if x.dtype == y.dtype and y.itemsize > 2 and {type(rtol), type(atol)} <= {int, float}:
         return _CLOSE(x, y, rtol, atol, bool(equal_nan))
     with recording(None):  # a comparison has no gradient
-        close = _WITHIN(x, y, _TOLERANCE(y, rtol, atol))
+        limit = _TOLERANCE(y, rtol, atol)
+        if y.itemsize == 2:  # the limit is rounded to a half, so the difference must be too
+            close = ((abs(x - y) <= limit) & isfinite(y)) | (x == y)
+        else:
+            close = _WITHIN(x, y, limit)
     return close | (isnan(x) & isnan(y)) if equal_nan else close
 
 
@@ -202,9 +208,8 @@ def nan_to_num(
     largest = finfo(x).max
     highest = largest if posinf is None else float(posinf)
     lowest = -largest if neginf is None else float(neginf)
-    result = _NAN_TO_NUM(x, float(nan), highest, lowest)
     is_scalar = x.ndim == 0 and not is_writable(x)
-    return write_out("nan_to_num", result, None if copy or is_scalar else x)
+    return _NAN_TO_NUM(x, float(nan), highest, lowest, out=None if copy or is_scalar else x)
 
 
 def diff(

@@ -58,7 +58,7 @@ def ndim(a: TensorLike) -> int:
 def size(a: TensorLike, axis: Axes | None = None) -> int:
     """Return the number of elements, or the product of the extents of some axes."""
     if axis is None:
-        return a.size if type(a) is Tensor else np.size(a)
+        return a.size if type(a) is Tensor else math.prod(np.shape(a))
     extents = shape(a)
     return math.prod(extents[k] for k in normalize_axes("size", axis, len(extents)))
 

@@ -88,6 +88,9 @@ def test_gradients_vanish_where_a_value_is_replaced_or_has_no_angle(device):
     z = gt.asarray([complex(np.nan, 1), complex(2, -np.inf), 0])
     assert gt.vjp(gt.nan_to_num, z)[1](gt.full(3, 2 + 3j))[0].tolist() == [3j, 2, 2 + 3j]
     assert gt.grad(gt.angle)(z[2]).item() == 0
+    assert gt.grad(lambda z: gt.nan_to_num(z[1]).real)(z).tolist() == [0, 1, 0]
+    in_place = gt.grad(lambda x: gt.nan_to_num(2 * x, copy=False).sum())
+    assert in_place(z.real).tolist() == [0, 2, 2]
 
 
 def test_cross(device):
@@ -129,6 +132,20 @@ def test_isclose_on_special_values(device, dtype):
         assert_same(gt.isclose(values[:, None], values[1:], **options), expected)
         with forced({"map.small": 0}):
             assert_same(gt.isclose(values[:, None], gt.asarray(values[1:]), **options), expected)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_isclose_rounds_the_difference_of_halves_as_it_does_the_tolerance(device, dtype):
+    assert gt.allclose(gt.asarray([0.5], dtype), gt.asarray([-4096], dtype), rtol=1, atol=1)
+
+
+def test_isclose_names_itself_in_a_shape_error(device):
+    with pytest.raises(ValueError, match=r"^isclose: shapes \(2,\) and \(3,\)"):
+        gt.isclose(gt.ones(2), gt.ones(3))
+
+
+def test_size_of_an_array_whose_size_is_a_method():
+    assert gt.size(types.SimpleNamespace(shape=(2, 3), size=lambda: (2, 3))) == 6
 
 
 def test_isclose_takes_numbers_in_the_tensors_precision(device):

@@ -9,7 +9,7 @@ from gputensor import ufuncs
 from gputensor._ops.reductions import vdot
 from gputensor._tensor import Tensor
 from gputensor.autodiff._steps import RULES, Pullback, Rule, Term, rule, unchanged
-from gputensor.creation import full, tril, triu
+from gputensor.creation import empty_like, full, tril, triu
 from gputensor.elementwise import where
 from gputensor.linalg.array_api import cross
 from gputensor.ufuncs import cos, cosh, exp, hypot, isfinite, log, rint, sign, sin, sinh, sqrt
@@ -76,7 +76,7 @@ def _angle(g: Tensor, opposite: Any, x: Any, y: Any) -> Tensor:
 def _where_finite(g: Tensor, x: Tensor) -> Tensor:
     if x.dtype.kind != "c":
         return where(isfinite(x), g, 0)
-    kept = g.astype(x.dtype)
+    kept = empty_like(x)
     kept.real, kept.imag = _where_finite(g.real, x.real), _where_finite(g.imag, x.imag)
     return kept
 
