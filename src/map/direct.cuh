@@ -105,16 +105,23 @@ GT_DEVICE void map_directly(const DirectParams& p, Operation operation) {
 }
 
 #define GT_DIRECT_KERNEL(name, domain, ...)                                        \
-  GT_IF_FLOAT_IN_##domain(GT_KERNEL(direct_##name, DirectParams, MAP_THREADS) {    \
+  GT_IF_IN_##domain(GT_KERNEL(direct_##name, DirectParams, MAP_THREADS) {          \
     [[maybe_unused]] const MapCall& call = p.call;                                 \
     map_directly(p, [&](auto a, [[maybe_unused]] auto b) { return __VA_ARGS__; }); \
   })
 
-#define GT_IF_FLOAT_IN_ANY(...) __VA_ARGS__
-#define GT_IF_FLOAT_IN_REAL(...) __VA_ARGS__
-#define GT_IF_FLOAT_IN_INEXACT(...) __VA_ARGS__
-#define GT_IF_FLOAT_IN_FLOAT(...) __VA_ARGS__
-#define GT_IF_FLOAT_IN_INTEGER(...)
+// An operation has a kernel only if its domain holds this module's type.
+#define GT_IS_COMPLEX_complex64 1
+#define GT_IS_COMPLEX_complex128 1
+#if GT_JOIN(GT_IS_COMPLEX_, GT_TYPE)
+#define GT_IF_IN_REAL(...)
+#else
+#define GT_IF_IN_REAL(...) __VA_ARGS__
+#endif
+#define GT_IF_IN_ANY(...) __VA_ARGS__
+#define GT_IF_IN_INEXACT GT_IF_IN_ANY
+#define GT_IF_IN_FLOAT GT_IF_IN_REAL
+#define GT_IF_IN_INTEGER(...)
 
 #define GT_LIST_unary GT_UNARY
 #define GT_LIST_arithmetic GT_ARITHMETIC
