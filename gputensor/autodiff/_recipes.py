@@ -41,10 +41,12 @@ def recipe_for(product: Tensor, a: Tensor, b: Tensor, of_a: Labels, of_b: Labels
 
 
 def _with_product(
-    pullback: Pullback, position: int, place: Place, program: Program, g: Tensor, *saved: Any
+    pullback: Pullback, from_end: int, place: Place, program: Program, *given: Any
 ) -> Tensor:
-    product = place.within(program.run("grad", list(saved[position])))
-    return pullback(g, *saved[:position], product, *saved[position + 1 :])
+    """Positions count from the end, since steps differ in what they pass before the saved."""
+    arguments = list(given)
+    arguments[-from_end] = place.within(program.run("grad", list(given[-from_end])))
+    return pullback(*arguments)
 
 
 def lightened(
@@ -56,6 +58,7 @@ def lightened(
         if place is not None and place.trace in recipes and place.fits(value):
             program, factors, writes = recipes.pop(place.trace)
             if count_writes((value, factors)) == writes:
-                pullback = functools.partial(_with_product, pullback, position, place, program)
+                from_end = len(saved) - position
+                pullback = functools.partial(_with_product, pullback, from_end, place, program)
                 return pullback, (*saved[:position], factors, *saved[position + 1 :])
     return pullback, saved
