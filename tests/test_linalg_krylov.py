@@ -156,6 +156,47 @@ def test_several_values_from_a_start_in_one_symmetry_sector():
     assert_eigenpairs(found, np.diag(diagonal), [-3, -2.5])
 
 
+@pytest.fixture
+def few_restarts(monkeypatch):
+    monkeypatch.setattr("gputensor.linalg._eigensolvers.DEFAULT_RESTARTS", 60)
+    monkeypatch.setattr("gputensor.linalg._search.STRICT_RESTARTS", 30)
+
+
+@pytest.mark.usefixtures("few_restarts")
+@pytest.mark.parametrize(("width", "ncv"), [(3e-5, 8), (1e-4, 6), (3e-4, 6)])
+def test_clusters_as_wide_as_the_tolerance(width, ncv):
+    matrix = np.diag(np.add.outer([-2, -1, 1, 2], np.linspace(-width, width, 40)).ravel())
+    found = eigsh(Counted(matrix, "cpu"), gt.ones(160, device="cpu"), 2, "BE", tol=1e-4, ncv=ncv)
+    assert_eigenpairs(found, matrix, [-2 - width, 2 + width], 1e-4)
+
+
+@pytest.mark.parametrize(("solver", "which"), [(eigsh, "SA"), (eigs, "SR")])
+@pytest.mark.parametrize("hidden", [0.5, -0.5])
+def test_maxiter_does_not_cut_short_the_search_for_better_pairs(solver, which, hidden):
+    diagonal = np.r_[hidden, -1, -0.25, np.linspace(1, 9, 300)]
+    v0 = gt.asarray(np.r_[0, 1, 1, np.full(300, 1e-13)], device="cpu")
+    found = solver(Counted(np.diag(diagonal), "cpu"), v0, 2, which, tol=1e-9, maxiter=1)
+    assert_eigenpairs(found, np.diag(diagonal), np.sort(diagonal)[:2], 1e-9)
+
+
+@pytest.mark.usefixtures("few_restarts")
+def test_a_search_within_the_spectrum_that_stays_undecided_raises():
+    diagonal = np.r_[0.01, 0.01, 0.02, np.linspace(-9, -0.03, 150), np.linspace(0.03, 9, 150)]
+    v0 = gt.asarray(np.r_[0, 1, 1, np.full(300, 1e-9)], device="cpu")
+    op = Counted(np.diag(diagonal), "cpu")
+    with pytest.raises(LinAlgError, match="no convergence in 60 iterations"):
+        eigsh(op, v0, 2, "SM", ncv=6, tol=1e-3)
+    assert_eigenpairs(eigsh(op, v0, 2, "SM", ncv=200), np.diag(diagonal), [0.01, 0.01])
+
+
+@pytest.mark.usefixtures("few_restarts")
+def test_better_pairs_that_do_not_converge_raise():
+    diagonal = np.r_[-1, 0, np.linspace(-4, -2, 300), 1, 2, 3, 4, 5, 1e4]
+    v0 = gt.asarray(1.0 * (diagonal >= -1), device="cpu")
+    with pytest.raises(LinAlgError, match="no convergence in 60 iterations"):
+        eigsh(Counted(np.diag(diagonal), "cpu"), v0, 2, ncv=6, tol=1e-3)
+
+
 @pytest.mark.parametrize("k", [1, 3])
 @pytest.mark.parametrize(("corner", "radius"), [(1, 1), (0, 0)], ids=["cyclic", "nilpotent"])
 def test_shifts_on_which_restarts_stall(corner, radius, k):

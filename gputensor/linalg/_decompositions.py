@@ -196,7 +196,8 @@ def eigvalsh(a: TensorLike, UPLO: str = "L") -> Tensor:
 def eig(a: TensorLike) -> EigResult:
     """Eigenvalues and right eigenvectors of square matrices, in no set order. Synchronises.
 
-    Both results are complex, even where every eigenvalue is real.
+    Both results are complex, even where every eigenvalue is real. Up to order 128, a GPU's
+    matrices are copied to the host for LAPACK, which is faster there, and the results copied back.
 
     Raises
     ------
@@ -209,7 +210,10 @@ def eig(a: TensorLike) -> EigResult:
 
 
 def eigvals(a: TensorLike) -> Tensor:
-    """The complex eigenvalues of square matrices, as in `eig`. Synchronises."""
+    """The complex eigenvalues of square matrices. Synchronises.
+
+    As in `eig`, those up to order 128 are solved on the host.
+    """
     return _drivers.eig("eigvals", factor.as_matrices("eigvals", a, True), with_vectors=False)[0]
 
 
