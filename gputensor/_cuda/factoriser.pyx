@@ -30,6 +30,7 @@ from gputensor._core.factoriser cimport (
     TruncationParams,
 )
 from gputensor._core.layout cimport View, copy_view, size_of
+from gputensor._cuda.alarm cimport defer_status
 from gputensor._cuda.device cimport Device
 from gputensor._cuda.errors cimport ErrorSink, define_fault, open_sink
 from gputensor._cuda.factor_kernels cimport (

@@ -1,16 +1,6 @@
 # How the kernels of one call tell the host what they found.
 
 
-cdef extern from "linalg/params.h":
-    cdef struct DeferredFault:
-        int32_t bit
-        ErrorSink sink
-
-    cdef struct DeferParams:
-        const int32_t* status
-        DeferredFault faults[3]
-
-
 cdef enum:
     STATUS_SINGULAR = 4
     WORDS_PER_PAGE = 512
@@ -24,7 +14,6 @@ cdef struct ReportWords:
 # Mapped host memory needs neither a memset nor a copy back. It is slow to get, so it is reused.
 cdef cpp_vector[ReportWords*] idle_words
 
-cdef Kernel DEFER_STATUS = Kernel("linalg/defer", "defer_status")
 cdef list DEFERRED_FAULTS = [
     (bit, define_fault(LinAlgError, f"linalg: in a captured function, {problem}"))
     for bit, problem in [
@@ -74,13 +63,8 @@ cdef class Report:
         return UNSOLVED
 
     cdef int defer(self, int ignored) except -1:
-        cdef DeferParams params
-        cdef int index, bit
-        params.status = &self.words.status
-        for index, (bit, fault) in enumerate(DEFERRED_FAULTS):
-            params.faults[index].bit = bit & ~ignored
-            open_sink(&params.faults[index].sink, fault, self.device.context)
-        return DEFER_STATUS.launch(self.device, &params, 1, 1)
+        faults = [(bit & ~ignored, fault) for bit, fault in DEFERRED_FAULTS]
+        return defer_status(self.device, &self.words.status, faults)
 
 
 cdef int map_more_words(Device device) except -1:
