@@ -29,10 +29,13 @@ def parts(result: Any) -> list[Any]:
 
 
 def _close(xp: Any, ours: Any, theirs: Any, tolerance: float) -> bool:
+    equal = ours == theirs
     if tolerance == 0:
-        return bool(xp.all(ours == theirs))
-    # A NaN on either side makes this false.
-    return float(xp.max(xp.abs(ours - theirs))) <= tolerance * float(xp.max(xp.abs(theirs)))
+        return bool(xp.all(equal))
+    # An infinity must match exactly, and sets no scale. A NaN on either side makes this false.
+    error = xp.max(xp.abs(xp.where(equal, 0, ours) - xp.where(equal, 0, theirs)))
+    scale = xp.max(xp.where(xp.isfinite(theirs), xp.abs(theirs), 0))
+    return float(error) <= tolerance * float(scale)
 
 
 def _same_array(ours: gt.Tensor, theirs: Any, peer: Library, tolerance: float | None) -> bool:

@@ -70,6 +70,12 @@ def test_a_wrong_result_is_caught(monkeypatch, call, host_elements):
     assert (row.verdict, row.speedup, row.efficiency) == ("WRONG", None, None)
 
 
+@pytest.mark.parametrize(("theirs", "same"), [(-np.inf, True), (np.inf, False), (-6e4, False)])
+def test_an_overflow_agrees_only_with_itself(theirs, same):
+    ours = gt.asarray(-np.inf, "float16", device="cpu")
+    assert compare.same_result(ours, np.float16(theirs), NumPy("cpu"), None) is same
+
+
 def test_numpy_checks_what_no_peer_ran(monkeypatch):
     case = Case("add", OPERANDS, spoil_last_element(1), peers={"numpy": add})
     assert run(case, peers=()).verdict == "WRONG"
